@@ -1,0 +1,1 @@
+"""Tables of choices, read and validated into one structure."""

@@ -1,0 +1,1 @@
+"""The registry of public data sets, and the simulated example."""
