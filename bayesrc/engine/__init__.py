@@ -1,0 +1,1 @@
+"""From a model definition and trials to likelihoods, gradients, graphs and simulations."""

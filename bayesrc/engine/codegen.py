@@ -1,0 +1,146 @@
+"""Write a model's steps, and their derivatives from PyTensor, as one small numba function.
+
+This is the only code compiled for each model. Everything around it is compiled once.
+"""
+
+import hashlib
+import math
+import textwrap
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from numba import types
+from pytensor.graph.basic import Constant
+from pytensor.graph.replace import clone_replace
+from pytensor.link.numba.cache import compile_numba_function_src
+
+from bayesrc.errors import ModelError
+
+# In PARTIAL mode a NaN stands for an unknown value, and the result is NaN if it depends on one.
+FORWARD, BACKWARD, PARTIAL = range(3)
+
+_FLOATS, _INTS = types.CPointer(types.float64), types.CPointer(types.int32)
+_HEADER = "def run_steps(step, mode, code, at, first, count, value, adjoint):"
+_SIGNATURE = types.int64(*[types.int64] * 2, _INTS, *[types.int64] * 3, _FLOATS, _FLOATS)
+
+_OPERATORS = {"Add": "+", "Mul": "*", "Sub": "-", "TrueDiv": "/"}
+_FORMS = {
+    "Switch": "({1} if {0} else {2})",
+    "Second": "{1}",
+    "Identity": "{0}",
+    "Clip": "min(max({0}, {1}), {2})",
+    "Sigmoid": "1.0 / (1.0 + np.exp(-{0}))",
+    "Softplus": "np.logaddexp(0.0, {0})",
+    "AND": "1.0 * ({0} != 0 and {1} != 0)",
+    "OR": "1.0 * ({0} != 0 or {1} != 0)",
+    "Invert": "1.0 * ({0} == 0)",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    """A scalar function of `inputs`, to be differentiated with respect to those in `fitted`."""
+
+    inputs: list[Any]
+    result: Any
+    fitted: list[Any]
+
+
+def steps_source(steps: list[Step], model_name: str) -> str:
+    """Code that applies one step to a run of `count` nodes, in any of the three modes.
+
+    Node n's operands are listed in `code` from `at`, and its value goes to `value[first + n]`.
+    """
+    try:
+        branches = [f"if step == {i}:\n{_indent(_branch(step))}" for i, step in enumerate(steps)]
+    except NotImplementedError as error:
+        raise ModelError(
+            f"{model_name} uses {error}, which is not an elementary function of single numbers."
+        ) from error
+    return f"{_HEADER}\n{_indent('\n'.join([*branches, 'return 0']))}\n"
+
+
+@cache
+def compiled(source: str) -> Any:
+    """The source as a C function, cached on disk beside PyTensor's own."""
+    key = hashlib.sha256(f"{source}{_SIGNATURE}".encode()).hexdigest()
+    function = compile_numba_function_src(
+        source, "run_steps", {"np": np, "math": math, "__name__": __name__}, cache_key=key
+    )
+    cached = pytensor.config.numba__cache
+    return numba.cfunc(_SIGNATURE, cache=cached, error_model="numpy")(function)
+
+
+def _branch(step: Step) -> str:
+    inputs = [pt.scalar(dtype=variable.dtype) for variable in step.inputs]
+    result = clone_replace(step.result, dict(zip(step.inputs, inputs, strict=True)))
+    names = {variable: f"x{position}" for position, variable in enumerate(inputs)}
+    loads = [
+        f"i{k} = code[at + n * {len(inputs)} + {k}]\nx{k} = value[i{k}]" for k in range(len(inputs))
+    ]
+    forward, partial = [*loads], [*loads]
+    forward.append(f"value[first + n] = {_print(result, dict(names), forward)}")
+    partial.append(f"value[first + n] = {_print(result, dict(names), partial, partial=True)}")
+
+    backward = [*loads, "seed = adjoint[first + n]"]
+    fitted = [k for k, variable in enumerate(step.inputs) if variable in step.fitted]
+    if fitted:
+        names[seed := pt.dscalar()] = "seed"
+        slopes = pytensor.grad(
+            None,
+            [inputs[k] for k in fitted],
+            known_grads={result: seed},
+            disconnected_inputs="ignore",
+        )
+        for k, slope in zip(fitted, slopes, strict=True):
+            backward.append(f"adjoint[i{k}] += {_print(slope, names, backward)}")
+
+    loops = {FORWARD: forward, BACKWARD: backward, PARTIAL: partial}
+    return "\n".join(
+        f"if mode == {mode}:\n"
+        f"    for n in range({'count - 1, -1, -1' if mode == BACKWARD else 'count'}):\n"
+        + _indent(_indent("\n".join(lines)))
+        for mode, lines in loops.items()
+        if fitted or mode != BACKWARD
+    )
+
+
+def _print(variable: Any, names: dict[Any, str], lines: list[str], partial: bool = False) -> str:
+    """Append the lines that compute a variable, all in double precision, and return its name."""
+    if variable in names:
+        return names[variable]
+    if isinstance(variable, Constant) and variable.ndim == 0:
+        return f"({float(variable.data)!r})".replace("inf", "math.inf").replace("nan", "math.nan")
+    operation = getattr(variable.owner and variable.owner.op, "scalar_op", None)
+    if operation is None or variable.ndim:
+        raise NotImplementedError(str(variable.owner.op if variable.owner else variable))
+    operands = [_print(operand, names, lines, partial) for operand in variable.owner.inputs]
+    kind, numpy_name = type(operation).__name__, getattr(operation, "nfunc_spec", ("",))[0]
+    if kind in _OPERATORS:
+        expression = f" {_OPERATORS[kind]} ".join(operands)
+    elif kind in _FORMS:
+        expression = _FORMS[kind].format(*operands)
+    elif kind == "Cast":
+        whole = "1.0 * ({} != 0)" if variable.dtype == "bool" else "np.trunc({})"
+        expression = ("{}" if variable.dtype.startswith("float") else whole).format(*operands)
+    elif isinstance(getattr(np, numpy_name, None), np.ufunc):
+        expression = f"1.0 * np.{numpy_name}({', '.join(operands)})"
+    else:
+        raise NotImplementedError(str(operation))
+    if partial and kind == "Mul":
+        expression = f"0.0 if {' or '.join(f'{x} == 0' for x in operands)} else {expression}"
+    elif partial and kind not in _OPERATORS:
+        deciding = operands[:1] if kind == "Switch" else operands
+        expression = f"math.nan if {' or '.join(f'{x} != {x}' for x in deciding)} else {expression}"
+    names[variable] = f"v{len(names)}"
+    lines.append(f"{names[variable]} = {expression}")
+    return names[variable]
+
+
+def _indent(code: str) -> str:
+    return textwrap.indent(code, "    ")

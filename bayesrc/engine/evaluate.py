@@ -1,0 +1,48 @@
+"""A model's likelihood and predictions at given parameter values."""
+
+import numpy as np
+import xarray as xr
+from scipy.special import softmax
+
+from bayesrc.engine.binding import bind
+from bayesrc.engine.history import replay
+from bayesrc.engine.likelihood import Tapes, study_loglik
+from bayesrc.engine.values import Params, slot_values
+from bayesrc.modeling import Model
+from bayesrc.trials.structure import Trials
+
+
+def loglik(model: Model, trials: Trials, params: Params) -> xr.DataArray:
+    """Each subject's log-likelihood, summed over answered trials.
+
+    Parameters
+    ----------
+    params
+        A value for each free parameter: one number, one for each subject (a Series, a dict, or
+        an array in the order of `trials.subjects`), a dict by level for a parameter that varies
+        by a condition, or a labelled DataArray. A point estimate's `posterior` serves as it is.
+    """
+    bound = bind(model, trials)
+    values = slot_values(bound, params)
+    tapes = Tapes.record(bound, np.where((values == bound.fixed_values).all(0), values[0], np.nan))
+    totals, _ = study_loglik(bound.run_steps, tapes.code, tapes.numbers, tapes.starts, values)
+    return xr.DataArray(totals, {"subject": trials.subjects}, "subject", name="loglik")
+
+
+def choice_probabilities(model: Model, trials: Trials, params: Params) -> xr.DataArray:
+    """The probability of each action on each trial, given the trials before it.
+
+    Rows are those of `trials.to_dataframe()`. Missed trials are NaN. For `params` see `loglik`.
+    """
+    bound = bind(model, trials)
+    values = slot_values(bound, params)
+    logits = np.concatenate([replay(bound, s, row).logits() for s, row in enumerate(values)])
+    probabilities = np.full(logits.shape, np.nan)
+    probabilities[trials.answered] = softmax(logits[trials.answered], axis=1)
+    coords = {
+        "subject": ("row", trials.subjects[trials.subject]),
+        "block": ("row", trials.blocks[trials.block]),
+        "trial": ("row", trials.trial),
+        "action": list(trials.task.actions),
+    }
+    return xr.DataArray(probabilities, coords, ("row", "action"), name="probability")

@@ -1,0 +1,88 @@
+"""Run the walk for one subject."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesrc.arrays import Floats, Ints
+from bayesrc.engine.binding import BoundModel
+from bayesrc.engine.walk import SLOT, UNAVAILABLE, walk
+
+
+@dataclass(frozen=True)
+class History:
+    """A subject's distinct nodes, with their values, and what happened on each trial.
+
+    `logit` has shape (trial, action), and holds a node or, if nothing is scored, `UNAVAILABLE`.
+    """
+
+    keys: Ints
+    value: Floats
+    logit: Ints
+    action: Ints
+    reward: Floats
+
+    def logits(self) -> Floats:
+        """Shape (trial, action), with -inf for what was unavailable or missed."""
+        return np.where(self.logit == UNAVAILABLE, -np.inf, self.value[self.logit])
+
+
+def replay(
+    bound: BoundModel, subject: int, values: Floats, chance: tuple[Floats, Floats] | None = None
+) -> History:
+    """Follow a subject's choices at these values of the slots or, given `chance`, draw new ones.
+
+    A value may be NaN, for unknown. `chance` holds a uniform draw for each trial, and what
+    each action would pay on it.
+    """
+    trials, program = bound.trials, bound.program
+    rows = trials.rows_of(subject)
+    n_trials, n_actions = rows.stop - rows.start, len(trials.task.actions)
+    n_slots, n_memories = len(values), len(program.memories)
+    states, state = np.unique(trials.state[rows] if n_memories else [], return_inverse=True)
+    design = (
+        trials.block[rows].astype(np.int32),
+        np.array(state, dtype=np.int32),
+        bound.slots_by_trial(rows),
+        np.ones((n_trials, n_actions), bool)
+        if trials.available is None
+        else trials.available[rows].copy(),
+        np.empty((0, 0)) if bound.expected is None else bound.expected.on(rows),
+    )
+    code = (
+        program.instructions,
+        program.routines,
+        program.memories,
+        program.numbers,
+        program.windows,
+    )
+    width = max(program.instructions.shape[1] - 2, 2)
+
+    # Most histories merge, so start with room for one node a trial and widen it when need be.
+    room = 1 << (n_trials + n_slots + 4 * n_actions * len(program.instructions)).bit_length()
+    while True:
+        action, reward = trials.action[rows].astype(np.int32), trials.reward[rows].copy()
+        keys, value = np.empty((room, width), np.int64), np.empty(room)
+        alias = np.empty(room, np.int32)
+        keys[:n_slots], value[:n_slots], alias[:n_slots] = SLOT, values, -1
+        logit = np.full((n_trials, n_actions), UNAVAILABLE, np.int32)
+        count = walk(
+            bound.run_steps,
+            code,
+            design,
+            (action, reward),
+            chance or (np.empty(0), np.empty((0, 0))),
+            (keys, value, alias, np.zeros(2 * room, np.int32)),
+            (
+                np.empty((n_memories, len(states), n_actions), np.int32),
+                np.full((n_memories, n_actions), -1, np.int32),
+                np.empty((len(program.windows), n_actions), np.int32),
+                np.empty(len(program.instructions), np.int32),
+                np.empty(width, np.int32),
+            ),
+            n_slots,
+            logit,
+        )
+        if count >= 0:
+            return History(keys[:count], value[:count], logit, action, reward)
+        room *= 4

@@ -1,0 +1,122 @@
+"""Priors: the default normal on an unconstrained scale, or a user's PyMC distribution."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numba
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import graph_inputs
+from pytensor.tensor.random.op import RandomVariable, RNGConsumerOp
+
+from bayesrc.errors import ModelError
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """A prior on the interval from `lower` to `upper`.
+
+    Samplers and optimisers work on x, where `centre + scale·x` is the value's logit, logarithm
+    or the value itself, as the bounds require. Without a `distribution`, x is standard normal.
+    With one, the centre and scale only standardise it roughly.
+    """
+
+    lower: float
+    upper: float
+    centre: float
+    scale: float
+    distribution: Any = None
+
+    def pymc_distribution(self) -> Any:
+        """The prior of the value itself, as an unnamed PyMC variable."""
+        import pymc as pm
+
+        if self.distribution is not None:
+            return self.distribution
+        families = {-np.inf: pm.Normal, 0: pm.LogitNormal if self.upper == 1 else pm.LogNormal}
+        return families[self.lower].dist(np.float64(self.centre), np.float64(self.scale))
+
+    def describe(self) -> str:
+        """The prior as results record it."""
+        if self.distribution is not None:
+            from pymc.printing import str_for_dist
+
+            return str_for_dist(self.distribution).rpartition("~ ")[2]
+        scale = "" if self.lower < 0 else "Logit" if self.upper == 1 else "Log"
+        return f"{scale}Normal({self.centre:.6g}, {self.scale:.6g})"
+
+    @cached_property
+    def compiled(self) -> Any:
+        """A C function that writes the user's log density and its slope at a value."""
+        import pymc as pm
+        from pymc.pytensorf import compile as compile_graph
+
+        value = pt.dscalar("value")
+        logp = pm.logp(self.distribution, value)
+        slope = pytensor.grad(logp, value, disconnected_inputs="ignore")
+        inner = compile_graph([value], pt.stack([logp, slope]), mode="NUMBA").vm.jit_fn
+        floats = numba.types.CPointer(numba.float64)
+
+        @numba.cfunc(numba.int64(numba.float64, floats))
+        def log_density(at: float, out: Any) -> int:
+            result = inner(np.asarray(at))[0]
+            out[0], out[1] = result[0], result[1]
+            return 0
+
+        return log_density
+
+
+def custom_prior(name: str, distribution: Any, bounds: tuple[float, float]) -> Prior:
+    """Check a user's distribution for a parameter, and find its support and its spread."""
+    if not isinstance(distribution, pt.TensorVariable) or distribution.owner is None:
+        raise ModelError(
+            f"{name} takes a number, a prior such as pm.Normal.dist(0, 1), or By(condition), "
+            f"not {distribution!r}."
+        )
+    prior = _measure(name, distribution, bounds)
+    if prior.lower < bounds[0] or prior.upper > bounds[1]:
+        raise ModelError(
+            f"{name} lies between {bounds[0]:g} and {bounds[1]:g}, but its prior reaches from "
+            f"{prior.lower:g} to {prior.upper:g}. Choose another, or use pm.Truncated."
+        )
+    return prior
+
+
+@lru_cache
+def _measure(name: str, distribution: Any, bounds: tuple[float, float]) -> Prior:
+    import pymc as pm
+    from pymc.distributions.transforms import _default_transform
+
+    operands = distribution.owner.inputs
+    is_random = isinstance(distribution.owner.op, RNGConsumerOp)
+    if not is_random or distribution.ndim or not distribution.dtype.startswith("float"):
+        raise ModelError(f"The prior of {name} must be one continuous distribution of one number.")
+    numeric = [operand for operand in operands if isinstance(operand.type, pt.TensorType)]
+    derived = not isinstance(distribution.owner.op, RandomVariable)
+    if not derived and not all(isinstance(root, Constant) for root in graph_inputs(numeric)):
+        raise ModelError(f"The parameters of the prior of {name} must be fixed numbers.")
+    transform = _default_transform(distribution.owner.op, distribution)
+    try:
+        draws = pm.draw(distribution, 200, random_seed=0, mode="FAST_COMPILE")
+    except NotImplementedError as error:
+        raise ModelError(f"The prior of {name} must be proper, or there is no evidence.") from error
+    lower, upper = -np.inf, np.inf
+    with np.errstate(all="ignore"):
+        if transform is not None:
+            ends = transform.backward(pt.as_tensor([-np.inf, np.inf]), *operands)
+            lower, upper = np.sort(ends.eval(mode="FAST_COMPILE")).tolist()
+        elif bounds[0] <= draws.min() and draws.max() <= bounds[1]:
+            # A derived distribution, such as the logit-normal, states no support.
+            beyond = np.array([bounds[0] - 1e-3, bounds[1] + 1e-3])
+            if not (pm.logp(distribution, beyond).eval(mode="FAST_COMPILE") > -np.inf).any():
+                lower, upper = bounds
+        quantiles = np.quantile(draws, [0.16, 0.5, 0.84])
+        unconstrained = np.log(quantiles - lower) if lower > -np.inf else np.zeros(3)
+        unconstrained -= np.log(upper - quantiles) if upper < np.inf else 0
+    low, centre, high = quantiles if (lower, upper) == (-np.inf, np.inf) else unconstrained
+    if not 0 < high - low < np.inf:
+        raise ModelError(f"The prior of {name} has no spread. To fix {name}, give a number.")
+    return Prior(lower, upper, centre, (high - low) / 2, distribution)

@@ -1,0 +1,212 @@
+"""A model's equations, cut into steps and laid out as instructions for the walk over trials."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from pytensor.graph.traversal import ancestors
+
+from bayesrc.arrays import Floats, Ints
+from bayesrc.engine.codegen import Step, steps_source
+from bayesrc.engine.tracing import Equations, trace
+from bayesrc.errors import ModelError
+from bayesrc.modeling import Memory, Model, RecentChoices, Setting
+from bayesrc.modeling.model import chosen_options, declarations
+from bayesrc.modeling.parameters import Parameter
+
+WHOLE_BLOCK = 2**31 - 1
+
+
+class Op(IntEnum):
+    """What an instruction yields. Its argument says which parameter, memory, step, ..."""
+
+    MEMORY = 0
+    LOGIT = 1  # a step that stays one even if constant, so that the logits lie side by side
+    STEP = 2
+    PARAMETER = 3
+    NUMBER = 4
+    RECENT = 5
+    EXPECTED = 6
+    REWARD = 7
+    CHOSEN = 8
+
+
+class Phase(IntEnum):
+    """When in a trial a routine runs."""
+
+    START = 0
+    LOGIT = 1
+    LEARN = 2
+
+
+@dataclass(frozen=True)
+class Program:
+    """Everything that the engine needs to know about a model.
+
+    Attributes
+    ----------
+    source
+        The steps and their derivatives, as code for numba. Fixing a parameter or changing a
+        prior or a setting leaves it the same, so such models share one compiled function.
+    instructions
+        Rows of (op, argument, number of operands, operands...). An operand is an earlier row.
+    routines
+        Rows of (phase, memory, first instruction, end). The last instruction is the result.
+    memories
+        Rows of (per state, per action, updates every action).
+    numbers, windows
+        What the instructions NUMBER and RECENT refer to.
+    """
+
+    parameters: dict[str, Parameter]
+    source: str
+    instructions: Ints
+    routines: Ints
+    memories: Ints
+    numbers: Floats
+    windows: Ints
+
+    @property
+    def needs_expected_rewards(self) -> bool:
+        return bool((self.instructions[:, 0] == Op.EXPECTED).any())
+
+
+def compile_program(model: Model) -> Program:
+    """Trace the model and lay out its routines in the order in which a trial runs them."""
+    if not isinstance(model, Model):
+        hint = f" Call it: {model.__name__}()." if isinstance(model, type) else ""
+        raise ModelError(f"Expected a model, such as DeltaRule(), not {model!r}.{hint}")
+    equations = trace(model)
+    builder = _Builder(model, equations)
+    for index, memory in enumerate(builder.memories.values()):
+        builder.routine(Phase.START, index, memory.initial)
+    builder.routine(Phase.LOGIT, -1, equations.logit)
+    for index, name in enumerate(builder.memories):
+        if name in equations.updates:
+            builder.routine(Phase.LEARN, index, equations.updates[name])
+    width = max(map(len, builder.instructions))
+    memories = [
+        ("state" in memory.per, "action" in memory.per, memory.updates == "every action")
+        for memory in builder.memories.values()
+    ]
+    return Program(
+        parameters=builder.parameters,
+        source=steps_source(builder.steps, type(model).__name__),
+        instructions=np.array([row + [0] * (width - len(row)) for row in builder.instructions]),
+        routines=np.array(builder.routines, dtype=np.int64),
+        memories=np.array(memories, dtype=np.int64).reshape(-1, 3),
+        numbers=np.array(builder.numbers, dtype=np.float64),
+        windows=np.array(builder.windows, dtype=np.int64),
+    )
+
+
+class _Builder:
+    def __init__(self, model: Model, equations: Equations) -> None:
+        self.equations = equations
+        self.declared = declarations(model)
+        self.options = chosen_options(model)
+        self.parameters = {n: d for n, d in self.declared.items() if isinstance(d, Parameter)}
+        self.memories = {n: d for n, d in self.declared.items() if isinstance(d, Memory)}
+        self.fitted = self._reached_by_parameters()
+        self.steps: list[Step] = []
+        self.instructions: list[list[int]] = []
+        self.routines: list[tuple[int, int, int, int]] = []
+        self.numbers: list[float] = []
+        self.windows: list[int] = []
+
+    def routine(self, phase: Phase, memory: int, result: Any) -> None:
+        first = len(self.instructions)
+        if isinstance(result, Real):
+            self._number(float(result))
+        elif isinstance(result, Parameter | Setting):
+            self._read(self._name_of(result))
+        else:
+            self._step(result, Op.LOGIT if phase == Phase.LOGIT else Op.STEP)
+        self.routines.append((phase, memory, first, len(self.instructions)))
+
+    def _reached_by_parameters(self) -> set[Any]:
+        """The symbols of the parameters, and of every memory that a parameter can influence."""
+        symbols, updates = self.equations.symbols, self.equations.updates
+        reached = {symbols[name] for name in self.parameters}
+        reached |= {
+            symbols[n] for n, m in self.memories.items() if isinstance(m.initial, Parameter)
+        }
+        for _ in updates:
+            reached |= {symbols[n] for n, new in updates.items() if reached & {*ancestors([new])}}
+        return reached
+
+    def _varies(self, variable: Any) -> bool:
+        return not self.fitted.isdisjoint(ancestors([variable]))
+
+    def _step(self, result: Any, op: Op = Op.STEP) -> int:
+        """Emit a step. Its operands are symbols, and the largest parts that are constant."""
+        inputs: list[Any] = []
+        constant = not self._varies(result)
+
+        def gather(variable: Any) -> None:
+            if variable in inputs or not any(map(self._is_symbol, ancestors([variable]))):
+                return
+            if variable.owner is None or not (constant or self._varies(variable)):
+                inputs.append(variable)
+            else:
+                for operand in variable.owner.inputs:
+                    gather(operand)
+
+        gather(result)
+        operands = [
+            self._read(variable.name) if variable.owner is None else self._step(variable)
+            for variable in inputs
+        ]
+        self.steps.append(Step(inputs, result, [v for v in inputs if self._varies(v)]))
+        return self._emit(op, len(self.steps) - 1, operands)
+
+    def _is_symbol(self, variable: Any) -> bool:
+        trial = self.equations.trial
+        return variable in {*self.equations.symbols.values(), trial.reward, trial.chosen}
+
+    def _read(self, name: str) -> int:
+        if name in ("trial.reward", "trial.chosen"):
+            return self._emit(Op.REWARD if name == "trial.reward" else Op.CHOSEN)
+        match declaration := self.declared[name]:
+            case Parameter():
+                return self._emit(Op.PARAMETER, list(self.parameters).index(name))
+            case Memory():
+                return self._emit(Op.MEMORY, list(self.memories).index(name))
+            case Setting():
+                value = self._setting(declaration)
+                if not isinstance(value, Real) or not declaration.above < float(value) < np.inf:
+                    raise ModelError(
+                        f"{name} must be a number above {declaration.above:g}, not {value!r}."
+                    )
+                return self._number(float(value))
+            case RecentChoices():
+                self.windows.append(self._window(declaration.window))
+                return self._emit(Op.RECENT, len(self.windows) - 1)
+        return self._emit(Op.EXPECTED)
+
+    def _window(self, window: Any) -> int:
+        window = self._setting(window) if isinstance(window, Setting) else window
+        if isinstance(window, str) and window == "all":
+            return WHOLE_BLOCK
+        if not isinstance(window, Integral) or int(window) < 1:
+            raise ModelError(f"A window is a number of trials from 1 up, or 'all', not {window!r}.")
+        return min(int(window), WHOLE_BLOCK)
+
+    def _setting(self, setting: Setting) -> Any:
+        return self.options.get(self._name_of(setting), setting.default)
+
+    def _name_of(self, declaration: Any) -> str:
+        for name, declared in self.declared.items():
+            if declared is declaration:
+                return name
+        raise ModelError(f"{declaration} is used, but is not an attribute of the model.")
+
+    def _number(self, value: float) -> int:
+        self.numbers.append(value)
+        return self._emit(Op.NUMBER, len(self.numbers) - 1)
+
+    def _emit(self, op: Op, argument: int = 0, operands: list[int] | None = None) -> int:
+        self.instructions.append([int(op), argument, len(operands or ()), *(operands or ())])
+        return len(self.instructions) - 1

@@ -1,0 +1,71 @@
+"""Run a model's methods once on symbols, to get its equations as scalar PyTensor graphs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pytensor.tensor as pt
+
+from bayesrc.errors import ModelError
+from bayesrc.modeling import Memory, Model, Trial
+from bayesrc.modeling.model import declarations, own_members, terms, with_terms
+
+
+@dataclass(frozen=True)
+class Equations:
+    """A model's logit and the new value of each memory, as functions of the symbols."""
+
+    symbols: dict[str, Any]
+    trial: Trial
+    logit: Any
+    updates: dict[str, Any]
+
+
+def trace(model: Model) -> Equations:
+    """`logits` is never shown the trial, so no model can look at the outcome it predicts."""
+    declared = declarations(model)
+    symbols = {name: pt.dscalar(name) for name in declared}
+    trial = Trial(reward=pt.dscalar("trial.reward"), chosen=pt.dscalar("trial.chosen"))
+    updates: dict[str, Any] = {}
+    for part in with_terms(model):
+        memories = {n for n, m in own_members(type(part)).items() if isinstance(m, Memory)}
+        _, assigned = _call(part, symbols, "learn", trial)
+        if strays := sorted(set(assigned) - memories):
+            raise ModelError(
+                f"{type(part).__name__}.learn assigns to {strays[0]!r}, which is not a Memory."
+            )
+        updates |= {name: _scalar(part, name, value) for name, value in assigned.items()}
+    return Equations(symbols, trial, _logit(model, symbols), updates)
+
+
+def _logit(model: Model, symbols: dict[str, Any]) -> Any:
+    logit, assigned = _call(model, symbols, "logits")
+    if assigned:
+        raise ModelError(
+            f"{type(model).__name__}.logits assigns to {min(assigned)!r}. Only learn may do that."
+        )
+    return _scalar(model, "logits", logit)
+
+
+def _call(
+    model: Model, symbols: dict[str, Any], method: str, *args: Any
+) -> tuple[Any, dict[str, Any]]:
+    """Call a method on a stand-in whose attributes are symbols. Also return what it assigned."""
+    attributes = vars(model) | {n: symbols[n] for n in own_members(type(model)) if n in symbols}
+    for name, term in terms(model).items():
+        attributes[name] = 0 if term is None else _logit(term, symbols)
+    stand_in = object.__new__(type(model))
+    vars(stand_in).update(attributes)
+    try:
+        result = getattr(stand_in, method)(*args)
+    except TypeError as error:
+        raise ModelError(
+            f"{type(model).__name__}.{method} failed: {error} Its values are symbols, so use "
+            "where, log, exp and the like from bayesrc.modeling in place of if and math."
+        ) from error
+    return result, {n: v for n, v in vars(stand_in).items() if v is not attributes.get(n)}
+
+
+def _scalar(model: Model, name: str, value: Any) -> Any:
+    if value is None or (expression := pt.as_tensor(value)).ndim:
+        raise ModelError(f"{type(model).__name__}.{name} must give one number, not {value!r}.")
+    return expression

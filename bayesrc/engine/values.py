@@ -1,0 +1,82 @@
+"""The parameter values that a user supplies, as one number for each subject and slot."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesrc.arrays import Floats
+from bayesrc.engine.binding import BoundModel, check_bounds
+from bayesrc.errors import ModelError, listing
+from bayesrc.modeling.model import chosen_options
+from bayesrc.trials.labels import BLANK, match
+
+type Params = Mapping[Any, Any] | pd.DataFrame
+
+
+def slot_values(bound: BoundModel, params: Params) -> Floats:
+    """Shape (subject, slot). Labelled values are matched by label, never by position."""
+    name_of_model, n_subjects = type(bound.model).__name__, len(bound.trials.subjects)
+    if not isinstance(params, Mapping | pd.DataFrame):
+        raise ModelError(f"params must be a dict or a Dataset, not {type(params).__name__}.")
+    if unknown := [name for name in params if name not in bound.layouts]:
+        raise ModelError(
+            f"{name_of_model} has no parameter {listing(unknown)}. "
+            f"It has: {listing(bound.layouts)}."
+        )
+    if lacking := [name for name in bound.free_parameters if name not in params]:
+        raise ModelError(f"{bound.model!r} needs a value for {listing(lacking)} on these trials.")
+
+    values = np.tile(bound.fixed_values, (n_subjects, 1))
+    met = np.array([bound.slots_met(subject) for subject in range(n_subjects)])
+    for name in params:
+        slots = bound.layouts[name].slots
+        given = _spread(bound, name, params[name])
+        check_bounds(name, bound.program.parameters[name], given[met[:, slots]])
+        # A value that only the task fixed, such as a start at zero, may be overridden.
+        conflicts = met[:, slots] & ~np.isnan(values[:, slots]) & (values[:, slots] != given)
+        if name in chosen_options(bound.model) and conflicts.any():
+            raise ModelError(f"{bound.model!r} fixes {name}, but params gives another value.")
+        values[:, slots] = given
+    return values
+
+
+def _spread(bound: BoundModel, name: str, value: Any) -> Floats:
+    """One parameter's values with shape (subject, level)."""
+    layout, subjects = bound.layouts[name], bound.trials.subjects
+    shape = len(subjects), layout.slots.stop - layout.slots.start
+    if isinstance(value, Mapping | pd.Series):
+        value = pd.Series(value)
+        by_subject = layout.dimension is None or value.index.name == "subject"
+        dimension = "subject" if by_subject else layout.dimension
+        value = xr.DataArray(value.to_numpy(), [(dimension, value.index.rename(dimension))])
+
+    if isinstance(value, xr.DataArray):
+        value = value.squeeze([d for d in ("chain", "draw") if value.sizes.get(d) == 1])
+        if others := [dim for dim in value.dims if dim not in ("subject", layout.dimension)]:
+            raise ModelError(f"{name} has the dimension {listing(others)}. Select or average it.")
+        axes: dict[Any, Any] = {"subject": subjects, layout.dimension: layout.levels}
+        for dim, labels in axes.items():
+            if dim in value.dims and dim in value.coords:
+                given = value[dim].to_numpy()
+                at = (
+                    bound.trials.subject_positions(given)
+                    if dim == "subject"
+                    else match(given, labels)
+                )
+                if (faulty := np.bincount(at[at != BLANK], minlength=len(labels)) != 1).any():
+                    raise ModelError(f"{name} needs one value for {dim} {listing(labels[faulty])}.")
+                value = value.isel({dim: np.argsort(at)[(at == BLANK).sum() :]})
+        dims = ["subject", layout.dimension or "level"]
+        value = value.expand_dims([dim for dim in dims if dim not in value.dims]).transpose(*dims)
+
+    try:
+        array = np.asarray(value, dtype=float)
+        if array.ndim == 1 and layout.dimension is not None:
+            raise ValueError("One axis could be subjects or levels.")
+        return np.broadcast_to(array[:, None] if array.ndim == 1 else array, shape)
+    except (TypeError, ValueError) as error:
+        forms = "a value for each subject" if layout.dimension is None else "a dict by level"
+        raise ModelError(f"{name} must be a number, {forms} or a labelled DataArray.") from error

@@ -1,0 +1,52 @@
+"""What a model remembers or knows when it chooses."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bayesrc.errors import ModelError
+from bayesrc.modeling.parameters import Declaration, Parameter, Setting
+
+
+@dataclass(frozen=True, eq=False)
+class Memory(Declaration):
+    """A table of numbers that `learn` updates, and that restarts in each block.
+
+    Attributes
+    ----------
+    per
+        What the table is indexed by: "state", "action", both or neither. A model always sees the
+        cell of the current state and of the action in question.
+    initial
+        A number, a parameter or a setting.
+    updates
+        Whether `learn` is applied to the chosen action's cell or to every action's. In the
+        second case `trial.chosen` tells them apart.
+    """
+
+    per: tuple[Literal["state", "action"], ...] = ("state", "action")
+    initial: float | Parameter | Setting = 0.0
+    updates: Literal["chosen action", "every action"] = "chosen action"
+
+    def __post_init__(self) -> None:
+        if isinstance(self.per, str) or not set(self.per) <= {"state", "action"}:
+            raise ModelError(f"per must be a tuple of 'state' and 'action', not {self.per!r}.")
+        if self.updates not in ("chosen action", "every action"):
+            raise ModelError(
+                f"updates must be 'chosen action' or 'every action', not {self.updates!r}."
+            )
+        if self.updates == "every action" and "action" not in self.per:
+            raise ModelError("A memory that updates every action must be per action.")
+
+
+@dataclass(frozen=True, eq=False)
+class RecentChoices(Declaration):
+    """How often the action was taken in the block's previous `window` trials, or in "all".
+
+    A missed trial keeps its place in the window.
+    """
+
+    window: int | Literal["all"] | Setting
+
+
+class ExpectedReward(Declaration):
+    """The task's Q(s, a), from its reward table or its correct-action column."""

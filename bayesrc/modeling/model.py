@@ -1,0 +1,104 @@
+"""The base class of every model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from bayesrc.errors import ModelError, listing
+from bayesrc.modeling.parameters import Declaration, Parameter, Setting
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What `learn` is told about an answered trial.
+
+    Attributes
+    ----------
+    reward
+        What the chosen action paid.
+    chosen
+        1 if the cell being updated is the chosen action's, else 0.
+    """
+
+    reward: Any
+    chosen: Any
+
+
+class Model(Declaration):
+    """A policy, stated once for one action on one trial.
+
+    A subclass declares parameters and memories as class attributes, and defines `logits` and,
+    if it remembers anything, `learn`. Another model as an attribute is a term: it learns
+    alongside, and reads as its logits.
+
+    Keywords configure an instance. For a parameter, a number fixes it, a PyMC distribution
+    (`pm.Normal.dist(0, 1)`) sets its prior, None frees it under the default prior, and `By`
+    lets it vary by a condition. For a setting, give its value. For a term, give another or None.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        members = own_members(type(self))
+        self._terms: dict[str, Model | None] = {}
+        for name, member in members.items():
+            if isinstance(member, Model):
+                term = options.get(name, member)
+                if term is not None and not isinstance(term, Model):
+                    raise ModelError(f"{name} takes a term such as {member!r}, or None.")
+                self._terms[name] = term
+        self._options = options
+        known = [
+            name
+            for name, member in declarations(self).items()
+            if isinstance(member, Parameter | Setting)
+        ]
+        if unknown := [name for name in options if name not in {*known, *self._terms}]:
+            raise ModelError(
+                f"{type(self).__name__} has no option {listing(map(repr, unknown))}. "
+                f"It has: {listing([*known, *self._terms], most=30)}."
+            )
+
+    def logits(self) -> Any:
+        """The action's log-probability, up to a constant that all actions share."""
+        raise ModelError(f"{type(self).__name__} must define logits(self).")
+
+    def learn(self, trial: Trial) -> None:
+        """Update the memories after an answered trial."""
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={value!r}" for name, value in self._options.items())
+        return f"{type(self).__name__}({options})"
+
+
+def own_members(model_class: type[Model]) -> dict[str, Declaration]:
+    """A class's declarations and terms, inherited ones included."""
+    merged = {
+        name: value for base in reversed(model_class.__mro__) for name, value in vars(base).items()
+    }
+    return {name: value for name, value in merged.items() if isinstance(value, Declaration)}
+
+
+def terms(model: Model) -> dict[str, Model | None]:
+    """The model's direct terms, with None for one that the user removed."""
+    return model._terms
+
+
+def with_terms(model: Model) -> list[Model]:
+    """The model and every term within it."""
+    inner = (part for term in terms(model).values() if term for part in with_terms(term))
+    return [model, *inner]
+
+
+def declarations(model: Model) -> dict[str, Declaration]:
+    """Everything that the model and its terms declare. They share one namespace."""
+    found: dict[str, Declaration] = {}
+    for part in with_terms(model):
+        for name, member in own_members(type(part)).items():
+            if not isinstance(member, Model):
+                if name in found:
+                    raise ModelError(f"{type(model).__name__} declares {name!r} twice.")
+                found[name] = member
+    return found
+
+
+def chosen_options(model: Model) -> dict[str, Any]:
+    """The user's keywords. Those given to a model override those given to its terms."""
+    return {k: v for part in reversed(with_terms(model)) for k, v in part._options.items()}
