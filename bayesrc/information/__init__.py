@@ -1,0 +1,1 @@
+"""The reward-complexity frontier and where subjects stand against it. No PyMC here."""

@@ -1,0 +1,154 @@
+"""`tradeoff`: each subject's policy complexity, reward and distance from the frontier."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesrc.errors import InputError, warn
+from bayesrc.information.block import Standing, block_standing
+from bayesrc.information.units import Units, nats_in
+from bayesrc.parallel import map_subjects, subject_rng
+from bayesrc.results import NO_CHOICES, provenance, warn_of_problems
+from bayesrc.trials.labels import dimension_name
+from bayesrc.trials.payoffs import payoffs
+from bayesrc.trials.structure import Trials, require_trials
+from bayesrc.trials.task import REWARD_SOURCES
+
+_CURVE_POINTS = 101
+_INFORMATION = "complexity", "complexity_lower", "complexity_upper", "optimal_complexity"
+_MEASURES = (
+    *_INFORMATION[:3],
+    "reward",
+    "frontier_reward",
+    "bias",
+    "bias_lower",
+    "bias_upper",
+    "optimal_bias",
+    "optimal_complexity",
+    "marginal_distance",
+)
+_ONE_STATE = "the task has one state, so every policy has zero complexity"
+
+
+def tradeoff(
+    trials: Trials,
+    by: str | None = None,
+    *,
+    units: Units = "nats",
+    ci_prob: float = 0.9,
+    seed: int = 0,
+    workers: int | None = None,
+    progress: bool = True,
+) -> xr.Dataset:
+    """Place each subject against the frontier, block by block, and average over blocks.
+
+    Parameters
+    ----------
+    by
+        A condition within which to average. One that changes within a block divides the block.
+    ci_prob
+        The probability of the equal-tailed intervals.
+    seed, workers
+        See `fit`.
+
+    Returns
+    -------
+    Dataset
+        By subject, and by level of `by`:
+
+        - `complexity`, with `complexity_lower` and `complexity_upper`
+        - `reward`, the mean over answered trials, and `frontier_reward`, the most possible at
+          that complexity
+        - `bias`, their difference, with `bias_lower` and `bias_upper`
+        - `optimal_bias` and `optimal_complexity`: what the same estimator gives an optimal agent
+          with the subject's reward, on the same states
+        - `marginal_distance`: the total variation between the optimal P(a) and uniform
+
+        `curve_reward` against `curve_complexity` is the blocks' mean frontier. Where a block has
+        no frontier, what depends on it is NaN, and `problem` gives the reason.
+    """
+    require_trials(trials)
+    size = nats_in(units)
+    if not 0 < ci_prob < 1:
+        raise InputError(f"ci_prob must lie between 0 and 1, not {ci_prob}.")
+    level, levels = (np.zeros(len(trials), np.int32), [None]) if by is None else trials.levels(by)
+    expected = payoffs(trials)
+    one_state = len(trials.states) == 1
+    # Up to the most that any policy can cost, and denser where the curve is steep.
+    grid = np.log(len(trials.task.actions)) * np.linspace(0, 1, _CURVE_POINTS) ** 2
+
+    shape = len(trials.subjects), len(levels)
+    measures = {name: np.full(shape, np.nan) for name in _MEASURES}
+    n_blocks = np.zeros(shape, np.int64)
+
+    def measure(subject: int) -> tuple[str, dict[int, Any]]:
+        rng, span = subject_rng(seed, trials.subjects[subject], "tradeoff"), trials.rows_of(subject)
+        answered = span.start + np.flatnonzero(trials.answered[span])
+        if not len(answered):
+            return NO_CHOICES, {}
+        unit = trials.block[answered] * np.int64(len(levels)) + level[answered]
+        order = np.argsort(unit, kind="stable")
+        standings = defaultdict(list)
+        for rows in np.split(answered[order], np.flatnonzero(np.diff(unit[order])) + 1):
+            available = None if trials.available is None else trials.available[rows]
+            observed = trials.state[rows], trials.action[rows], trials.reward[rows]
+            q = (
+                np.full((len(rows), len(trials.task.actions)), np.nan)
+                if one_state
+                else expected.on(rows)
+            )
+            standings[level[rows[0]]].append(block_standing(*observed, q, available, rng))
+        curves = {}
+        for at, blocks in standings.items():
+            n_blocks[subject, at] = len(blocks)
+            for name, value in _average(blocks, ci_prob).items():
+                measures[name][subject, at] = value
+            if not any(block.problem for block in blocks):
+                curves[at] = np.mean([b.curve.reward_at(grid) for b in blocks if b.curve], axis=0)
+        problems = (block.problem for blocks in standings.values() for block in blocks)
+        return _ONE_STATE if one_state else next(filter(None, problems), ""), curves
+
+    rows = list(map_subjects(measure, len(trials.subjects), "Trade-off", workers, progress))
+    curve = np.full((len(levels), _CURVE_POINTS), np.nan)
+    for at in {at for _, curves in rows for at in curves}:
+        curve[at] = np.mean([curves[at] for _, curves in rows if at in curves], axis=0)
+
+    taken = *_MEASURES, "n_blocks", "problem", "point", "curve_reward", "curve_complexity"
+    dimension = dimension_name(by or "level", taken)
+    dims = "subject", dimension
+    result = xr.Dataset(
+        {
+            name: (dims, values / size, {"units": units})
+            if name in _INFORMATION
+            else (dims, values)
+            for name, values in measures.items()
+        }
+        | {
+            "n_blocks": (dims, n_blocks),
+            "problem": ("subject", np.array([problem for problem, _ in rows], object)),
+            "curve_complexity": ("point", grid / size, {"units": units}),
+            "curve_reward": ((dimension, "point"), curve),
+        },
+        {"subject": trials.subjects, dimension: levels},
+        provenance(trials)
+        | {"rewards": REWARD_SOURCES[trials.task.reward_source], "ci_prob": ci_prob, "seed": seed},
+    )
+    if not trials.task.rewards_declared and not np.isnan(curve).all():
+        warn(f"The task declares no rewards, so the frontier's are {result.attrs['rewards']}.")
+    warn_of_problems("The frontier", result.problem)
+    return result.squeeze(dimension, drop=True) if by is None else result
+
+
+def _average(blocks: list[Standing], ci_prob: float) -> dict[str, float]:
+    """Only what every block has, since the blocks with a frontier may not be typical."""
+    averages = {}
+    for name in blocks[0].measures:
+        if all(name in block.measures for block in blocks):
+            averages[name] = sum(block.measures[name] for block in blocks) / len(blocks)
+            if name in blocks[0].draws:
+                draws = np.mean([block.draws[name] for block in blocks], axis=0)
+                ends = np.quantile(draws, [(1 - ci_prob) / 2, (1 + ci_prob) / 2])
+                averages[f"{name}_lower"], averages[f"{name}_upper"] = ends
+    return averages
