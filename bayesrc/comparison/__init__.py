@@ -1,0 +1,1 @@
+"""Which model explains each subject, and the group."""

@@ -1,0 +1,1 @@
+"""Posteriors, point estimates and marginal likelihoods, one subject at a time."""

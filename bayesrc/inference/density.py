@@ -1,0 +1,177 @@
+"""One subject's log density as a C function, which the sampler and the optimiser both call.
+
+It takes standardised coordinates x (see `Prior`), so no method depends on the unit of reward.
+"""
+
+from enum import IntEnum
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+from numba import carray, njit, types
+
+from bayesrc.arrays import Floats, Ints
+from bayesrc.engine.binding import BoundModel
+from bayesrc.engine.likelihood import tape_loglik
+from bayesrc.engine.native import call, pointer
+from bayesrc.engine.tape import record
+
+_FLOATS = types.CPointer(types.float64)
+_LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
+_NOT_FINITE = 4  # nutpie takes a positive code as a point to back away from
+
+
+class Target(IntEnum):
+    """What is added to the log-likelihood."""
+
+    LIKELIHOOD = 0
+    MODE = 1  # each prior's density on the scale on which it is stated
+    POSTERIOR = 2  # the density of x, which integrates to the evidence
+
+
+class Density:
+    """A subject's tape and priors, laid out in memory for `log_density`.
+
+    Attributes
+    ----------
+    free
+        The slots that x stands for: those that are not fixed and that apply to this subject.
+    """
+
+    def __init__(self, bound: BoundModel, subject: int, target: Target) -> None:
+        self.free = np.flatnonzero(np.isnan(bound.fixed_values) & bound.slots_met(subject))
+        self.names = [bound.slots[slot].name for slot in self.free]
+        self.address = log_density().address
+        self._tape = tape = record(bound, subject, bound.fixed_values)
+        slots = [bound.slots[slot] for slot in self.free]
+        priors = [s.default_prior if target == Target.LIKELIHOOD else s.prior for s in slots]
+        self._scales = np.array([(p.lower, p.upper, p.centre, p.scale) for p in priors]).reshape(
+            -1, 4
+        )
+        custom = [0 if p.distribution is None else p.compiled.address for p in priors]
+        arrays = tape.code, tape.numbers, self._scales
+        self.context = np.array(
+            [
+                *(bound.run_steps, len(bound.slots), target),
+                *(word for array in arrays for word in (array.ctypes.data, len(array))),
+                *self.free,
+                *custom,
+            ],
+            dtype=np.int64,
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.free)
+
+    def __call__(self, x: Floats) -> Floats:
+        """The log density at each row of x, with -inf where it is not finite."""
+        return self._evaluate(x, np.empty((0, 0)))
+
+    def gradient(self, x: Floats) -> Floats:
+        """The gradient at each row of x."""
+        gradient = np.empty(x.shape)
+        self._evaluate(x, gradient)
+        return gradient
+
+    def loglik(self, slots: Floats) -> float:
+        """The log-likelihood alone, at these values of all the slots."""
+        tape = self._tape
+        return tape_loglik(self.context[0], tape.code, tape.numbers, slots, np.empty(0))
+
+    def values(self, x: Floats) -> tuple[Floats, Floats]:
+        """For x of shape (..., free): the free slots' values, and their slopes in x."""
+        rows = np.array(x, order="C").reshape(np.prod(x.shape[:-1], dtype=int), self.size)
+        values, slopes = np.empty(rows.shape), np.empty(rows.shape)
+        _constrain_rows(rows, self._scales, values, slopes)
+        return values.reshape(x.shape), slopes.reshape(x.shape)
+
+    def _evaluate(self, x: Floats, gradient: Floats) -> Floats:
+        result = np.empty(len(x))
+        _evaluate_rows(self.address, self.context, np.ascontiguousarray(x), gradient, result)
+        return result
+
+
+@cache
+def log_density() -> Any:
+    """The C function, with the signature that nutpie calls. A null gradient is skipped."""
+    signature = types.int64(types.int64, _FLOATS, types.int64, _FLOATS, types.CPointer(types.int64))
+    return numba.cfunc(signature, cache=True, error_model="numpy")(_log_density)
+
+
+def _log_density(size: int, x: Any, gradient_address: int, result: Any, context: Any) -> int:
+    run_steps, n_slots, target = context[0], context[1], context[2]
+    code = carray(pointer(context[3]), context[4], np.int32)
+    numbers = carray(pointer(context[5]), context[6], np.float64)
+    scales = carray(pointer(context[7]), (size, 4), np.float64)
+    gradient = carray(pointer(gradient_address), size, np.float64)
+    free, custom = 9, 9 + size
+
+    work = np.empty(2 * n_slots + 2 * size + 2)
+    slots, pull, own = work[:n_slots], work[n_slots:], work[-2:]
+    slope, prior_pull = work[2 * n_slots :], work[2 * n_slots + size :]
+    total = 0.0
+    for i in range(size):
+        value, slope[i], bend = _constrain(
+            x[i], scales[i, 0], scales[i, 1], scales[i, 2], scales[i, 3]
+        )
+        slots[context[free + i]] = value
+        prior_pull[i] = 0.0
+        if context[custom + i]:
+            call(context[custom + i], (value, own))
+            total += own[0]
+            prior_pull[i] = own[1] * slope[i]
+            if target == Target.POSTERIOR:
+                total += np.log(slope[i])
+                prior_pull[i] += bend
+        elif target != Target.LIKELIHOOD:
+            total -= 0.5 * x[i] * x[i] + _LOG_ROOT_2PI
+            prior_pull[i] = -x[i]
+
+    total += tape_loglik(
+        run_steps, code, numbers, slots, pull[: n_slots if gradient_address else 0]
+    )
+    finite = np.isfinite(total)
+    for i in range(size if gradient_address else 0):
+        gradient[i] = pull[context[free + i]] * slope[i] + prior_pull[i]
+        finite &= np.isfinite(gradient[i])
+    result[0] = total if finite else -np.inf
+    return 0 if finite else _NOT_FINITE
+
+
+@njit(cache=True, error_model="numpy")
+def _constrain(
+    x: float, lower: float, upper: float, centre: float, scale: float
+) -> tuple[float, float, float]:
+    """The value at x, its slope, and the slope of the log of that slope."""
+    free = centre + scale * x
+    if lower == -np.inf and upper == np.inf:
+        return free, scale, 0.0
+    if upper == np.inf:
+        above = np.exp(free)
+        return lower + above, scale * above, scale
+    below = np.exp(-free)
+    if lower == -np.inf:
+        return upper - below, scale * below, -scale
+    share = 1 / (1 + below)
+    rest = below * share if share > 0.5 else 1 - share
+    width = upper - lower
+    return lower + width * share, scale * width * share * rest, scale * (rest - share)
+
+
+@njit(cache=True, nogil=True)
+def _constrain_rows(x: Floats, scales: Floats, values: Floats, slopes: Floats) -> None:
+    for row in range(len(x)):
+        for i in range(len(scales)):
+            at = _constrain(x[row, i], scales[i, 0], scales[i, 1], scales[i, 2], scales[i, 3])
+            values[row, i], slopes[row, i] = at[0], at[1]
+
+
+@njit(cache=True, nogil=True)
+def _evaluate_rows(
+    address: int, context: Ints, x: Floats, gradient: Floats, result: Floats
+) -> None:
+    for row in range(len(x)):
+        target = np.int64(gradient[row].ctypes.data) if gradient.size else 0
+        call(address, (x.shape[1], x[row], target, result[row:], context))
