@@ -1,0 +1,3 @@
+from bayesrc.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,67 @@
+"""Plots, as functions that take and return matplotlib axes."""
+
+from typing import Any
+
+import matplotlib
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+_COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
+_MARKERS = "osD^vP"
+_MOST_IN_LEGEND = 14
+
+
+def plot_tradeoff(tradeoff: xr.Dataset | xr.DataTree, ax: Axes | None = None) -> Axes:
+    """Each subject's reward against policy complexity, under the mean frontier.
+
+    `tradeoff` is the result of `tradeoff`, or that group of the result of `analyze`.
+    """
+    if ax is None:
+        from matplotlib import pyplot
+
+        _, ax = pyplot.subplots(layout="constrained")
+    placed = tradeoff.to_dataset() if isinstance(tradeoff, xr.DataTree) else tradeoff
+    condition = next((dim for dim in placed.complexity.dims if dim != "subject"), None)
+    levels = (
+        [placed]
+        if condition is None
+        else [placed.isel({condition: i}) for i in range(placed.sizes[condition])]
+    )
+    crowded = placed.complexity.size > 300
+
+    handles, labels = [], []
+    for index, level in enumerate(levels):
+        style: dict[str, Any] = {
+            "color": _COLOURS[index % len(_COLOURS)],
+            "marker": _MARKERS[index % len(_MARKERS)],
+        }
+        ax.plot(level.curve_complexity, level.curve_reward, color=style["color"], linewidth=1.8)
+        ax.scatter(
+            level.complexity,
+            level.reward,
+            s=9 if crowded else 26,
+            alpha=0.4 if crowded else 0.7,
+            linewidths=0,
+            **style,
+        )
+        if condition is not None and len(levels) <= _MOST_IN_LEGEND:
+            handles.append(Line2D([], [], linestyle="", **style))
+            labels.append(f"{condition} = {level[condition].item()}")
+
+    handles.append(Line2D([], [], color="0.4", marker="o", linestyle=""))
+    labels.append("One subject")
+    if np.isfinite(placed.curve_reward).any():
+        handles.append(Line2D([], [], color="0.4"))
+        labels.append("Frontier, mean over blocks")
+    else:
+        ax.set_title("These data give no frontier")
+    # Users' labels are text, even with dollar signs in them.
+    with matplotlib.rc_context({"text.parse_math": False}):
+        ax.legend(handles, labels, loc="lower right", frameon=False)
+    ax.set_xlabel(f"Policy complexity ({placed.complexity.attrs['units']})")
+    ax.set_ylabel("Mean reward per trial")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax

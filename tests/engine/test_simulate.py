@@ -1,0 +1,64 @@
+import numpy as np
+import pandas as pd
+import pytest
+from oracles import learning_design, ragged_table
+
+import bayesrc as brc
+from bayesrc.models import DeltaRule, KnownValues, TracePerseveration
+
+PARAMS = {"beta": 3, "learning_rate": 0.4, "tau": 1}
+
+
+def test_ragged_designs_keep_their_rows():
+    table = pd.DataFrame({"subject": [1] * 3 + [2] * 5, "action": [1, 2] * 4, "reward": [0, 1] * 4})
+    played = brc.simulate(DeltaRule(), brc.read_trials(table), PARAMS, seed=0)
+    assert played.to_dataframe().subject.value_counts().to_dict() == {1: 3, 2: 5}
+
+
+def test_a_choice_is_drawn_with_its_probability():
+    table = pd.DataFrame({"action": ["A"] * 10_000, "reward": 0})
+    trials = brc.read_trials(table, actions=["A", "B"], reward_table={1: [0, 1]})
+    played = brc.simulate(KnownValues(tau=0), trials, {"beta": np.log(9)}, seed=0).to_dataframe()
+    assert (played.action == "B").mean() == pytest.approx(0.9, abs=0.01)
+    assert (played.reward == (played.action == "B")).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"perseveration": TracePerseveration(trace_rate=0.2)}])
+def test_simulated_choices_feed_back_as_the_likelihood_assumes(options):
+    design = brc.read_trials(learning_design(60), outcomes=[0, 1], correct_pays=(0.8, 0.2))
+    played = brc.simulate(DeltaRule(**options), design, PARAMS, seed=1)
+    probability = brc.choice_probabilities(DeltaRule(**options), played, PARAMS).values
+    taken = np.eye(3)[played.action]
+    for low in np.arange(0, 1, 0.2):
+        band = (low <= probability) & (probability < low + 0.2)
+        assert taken[band].mean() == pytest.approx(
+            probability[band].mean(), abs=2 / np.sqrt(band.sum())
+        )
+    right = played.action == played.correct
+    np.testing.assert_allclose(
+        [played.reward[right].mean(), played.reward[~right].mean()], [0.8, 0.2], atol=0.025
+    )
+
+
+def test_misses_and_offers_are_kept_and_graded_rewards_have_the_declared_means():
+    table, actions = ragged_table(0, n_subjects=40, offers=True)
+    means = {state: np.arange(len(actions)) + 10.0 for state in range(4)}
+    design = brc.read_trials(table, actions=actions, reward_table=means)
+    played = brc.simulate(KnownValues(), design, {"beta": 0.1, "tau": 0})
+    np.testing.assert_array_equal(played.answered, design.answered)
+    assert design.available[design.answered, played.action[design.answered]].all()
+    scatter = (played.reward - played.action - 10)[design.answered]
+    assert (scatter.mean(), scatter.std()) == pytest.approx((0, 2), abs=0.2)
+
+
+def test_an_agent_depends_only_on_the_seed_and_its_own_design():
+    design = brc.read_trials(learning_design(3), outcomes=[0, 1], correct_pays=(0.8, 0.2))
+    together = brc.simulate(DeltaRule(), design, PARAMS, seed=5).select([2])
+    alone, other = (brc.simulate(DeltaRule(), design.select([2]), PARAMS, seed=s) for s in (5, 6))
+    pd.testing.assert_frame_equal(together.to_dataframe(), alone.to_dataframe())
+    assert (alone.action != other.action).any()
+
+
+def test_guessing_the_rewards_of_unseen_actions_is_announced(choices):
+    with pytest.warns(brc.ResultWarning, match="never taken"):
+        brc.simulate(DeltaRule(), choices("AAA", [1, 0, 1]), PARAMS)
