@@ -4,8 +4,8 @@
 
 Both sides take the same unconstrained vector, use double precision, and must agree. Ours is the
 `pm.Model` from `bayesrc.build`, compiled by PyMC. The peer scans over trials with all blocks side
-by side. It is given every advantage short of merging histories: the marginal is computed
-beforehand, and the fastest of three ways to write it counts.
+by side, in the last axis. It is given every advantage short of merging histories: the marginal is
+computed beforehand, and the fastest of three ways to write it counts.
 """
 
 import os
@@ -29,46 +29,49 @@ WINDOW = 5
 
 
 def padded(trials):
-    """Arrays of shape (trial, block, ...), and each block's subject."""
+    """Arrays of shape (trial, ..., block), and each block's subject."""
     n_actions, starts = len(trials.task.actions), np.flatnonzero(np.diff(trials.block, prepend=-1))
     step = np.arange(len(trials)) - starts[trials.block]
 
     def pad(values):
         array = np.zeros((step.max() + 1, len(starts), *values.shape[1:]), values.dtype)
         array[step, trials.block] = values
-        return array
+        return np.moveaxis(array, 1, -1)
 
     chosen = pad(np.eye(n_actions)[trials.action] * trials.answered[:, None])
     counts = np.ones(chosen.shape)
     for lag in range(1, WINDOW + 1):
         counts[lag:] += chosen[:-lag]
-    log_marginal = np.log(counts / counts.sum(axis=2, keepdims=True))
+    log_marginal = np.log(counts / counts.sum(axis=1, keepdims=True))
     data = pad(trials.state.clip(0)), chosen, pad(np.nan_to_num(trials.reward)), log_marginal
     return data, trials.subject[starts]
 
 
 def jax_log_posterior(x, data, subject, n_states, style):
     log_beta, logit_rate, tau = x.reshape(3, -1)
-    beta, rate = jnp.exp(log_beta)[subject, None], jax.nn.sigmoid(logit_rate)[subject, None]
+    beta, rate = jnp.exp(log_beta)[subject], jax.nn.sigmoid(logit_rate)[subject]
     blocks = jnp.arange(len(subject))
 
     def score(values, chosen, log_marginal):
-        return (
-            chosen * jax.nn.log_softmax(beta * values + tau[subject, None] * log_marginal)
-        ).sum()
+        logits = beta * values + tau[subject] * log_marginal
+        return (chosen * jax.nn.log_softmax(logits, axis=-2)).sum()
 
     def step(table, trial):
         state, chosen, reward, log_marginal = trial
-        if style == "one-hot":
-            here = jax.nn.one_hot(state, n_states)[:, :, None]
-            values = (table * here).sum(axis=1)
-            table += here * (rate * chosen * (reward[:, None] - values))[:, None]
+        if style == "masked":
+            here = [state == s for s in range(n_states)]
+            values = jnp.select(here, table)
+            learnt = values + rate * chosen * (reward - values)
+            table = [jnp.where(mask, learnt, row) for mask, row in zip(here, table, strict=True)]
         else:
-            values = table[blocks, state]
-            table = table.at[blocks, state].add(rate * chosen * (reward[:, None] - values))
+            values = table[blocks, state].T
+            table = table.at[blocks, state].add((rate * chosen * (reward - values)).T)
         return table, values if style == "softmax outside" else score(values, chosen, log_marginal)
 
-    _, scanned = jax.lax.scan(step, jnp.zeros((len(subject), n_states, data[1].shape[2])), data)
+    start = jnp.zeros((len(subject), n_states, data[1].shape[1]))
+    _, scanned = jax.lax.scan(
+        step, list(start.transpose(1, 2, 0)) if style == "masked" else start, data
+    )
     loglik = score(scanned, data[1], data[3]) if style == "softmax outside" else scanned.sum()
     prior = norm.logpdf(log_beta, 1, 1) + norm.logpdf(logit_rate, 0, 1.5) + norm.logpdf(tau, 0.5, 1)
     return loglik + prior.sum()
@@ -89,7 +92,7 @@ def main(name="collins2014"):
     logp, gradient = (np.array(part) for part in ours(x))
 
     arguments, times = jax.device_put((x, *padded(trials))), {}
-    for style in "indexed", "one-hot", "softmax outside":
+    for style in "indexed", "masked", "softmax outside":
         density = partial(jax_log_posterior, n_states=len(trials.states), style=style)
         peer = partial(jax.jit(jax.value_and_grad(density)), *arguments)
         np.testing.assert_allclose(peer()[0], logp, rtol=1e-11)

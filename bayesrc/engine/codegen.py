@@ -44,11 +44,16 @@ _FORMS = {
 
 @dataclass(frozen=True)
 class Step:
-    """A scalar function of `inputs`, to be differentiated with respect to those in `fitted`."""
+    """A scalar function of `inputs`.
+
+    `parameters` are the positions of the inputs that are parameters, and `fitted` those of all
+    that a parameter can influence.
+    """
 
     inputs: list[Any]
     result: Any
-    fitted: list[Any]
+    parameters: list[int]
+    fitted: list[int]
 
 
 def steps_source(steps: list[Step], model_name: str) -> str:
@@ -80,34 +85,36 @@ def _branch(step: Step) -> str:
     inputs = [pt.scalar(dtype=variable.dtype) for variable in step.inputs]
     result = clone_replace(step.result, dict(zip(step.inputs, inputs, strict=True)))
     names = {variable: f"x{position}" for position, variable in enumerate(inputs)}
-    loads = [
-        f"i{k} = code[at + n * {len(inputs)} + {k}]\nx{k} = value[i{k}]" for k in range(len(inputs))
-    ]
-    forward, partial = [*loads], [*loads]
-    forward.append(f"value[first + n] = {_print(result, dict(names), forward)}")
-    partial.append(f"value[first + n] = {_print(result, dict(names), partial, partial=True)}")
+    # The nodes of a run share their parameters, which therefore stay in registers.
+    before, loads = [], []
+    for k in range(len(inputs)):
+        if k in step.parameters:
+            before.append(f"i{k} = code[at + {k}]\nx{k} = value[i{k}]\nsum{k} = 0.0")
+        else:
+            loads.append(f"i{k} = code[at + n * {len(inputs)} + {k}]\nx{k} = value[i{k}]")
 
-    backward = [*loads, "seed = adjoint[first + n]"]
-    fitted = [k for k, variable in enumerate(step.inputs) if variable in step.fitted]
-    if fitted:
+    def loop(mode: int, nodes: str, body: list[str], after: list[str]) -> str:
+        lines = [*before, f"for n in range({nodes}):", _indent("\n".join([*loads, *body])), *after]
+        return f"if mode == {mode}:\n{_indent('\n'.join(lines))}"
+
+    loops = []
+    for mode in FORWARD, PARTIAL:
+        body: list[str] = []
+        body.append(f"value[first + n] = {_print(result, dict(names), body, mode == PARTIAL)}")
+        loops.append(loop(mode, "count", body, []))
+    if step.fitted:
         names[seed := pt.dscalar()] = "seed"
+        fitted = [inputs[k] for k in step.fitted]
         slopes = pytensor.grad(
-            None,
-            [inputs[k] for k in fitted],
-            known_grads={result: seed},
-            disconnected_inputs="ignore",
+            None, fitted, known_grads={result: seed}, disconnected_inputs="ignore"
         )
-        for k, slope in zip(fitted, slopes, strict=True):
-            backward.append(f"adjoint[i{k}] += {_print(slope, names, backward)}")
-
-    loops = {FORWARD: forward, BACKWARD: backward, PARTIAL: partial}
-    return "\n".join(
-        f"if mode == {mode}:\n"
-        f"    for n in range({'count - 1, -1, -1' if mode == BACKWARD else 'count'}):\n"
-        + _indent(_indent("\n".join(lines)))
-        for mode, lines in loops.items()
-        if fitted or mode != BACKWARD
-    )
+        body = ["seed = adjoint[first + n]"]
+        for k, slope in zip(step.fitted, slopes, strict=True):
+            target = f"sum{k}" if k in step.parameters else f"adjoint[i{k}]"
+            body.append(f"{target} += {_print(slope, names, body)}")
+        sums = [f"adjoint[i{k}] += sum{k}" for k in step.parameters]
+        loops.append(loop(BACKWARD, "count - 1, -1, -1", body, sums))
+    return "\n".join(loops)
 
 
 def _print(variable: Any, names: dict[Any, str], lines: list[str], partial: bool = False) -> str:

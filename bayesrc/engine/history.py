@@ -56,7 +56,7 @@ def replay(
         program.numbers,
         program.windows,
     )
-    width = max(program.instructions.shape[1] - 2, 2)
+    width = 1 + program.is_parameter.shape[1]
 
     # Most histories merge, so start with room for one node a trial and widen it when need be.
     room = 1 << (n_trials + n_slots + 4 * n_actions * len(program.instructions)).bit_length()

@@ -1,6 +1,7 @@
 """Evaluate tapes: the log-likelihood, and its gradient by running backwards."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -9,7 +10,7 @@ from bayesrc.arrays import Floats, Ints
 from bayesrc.engine import vector_math
 from bayesrc.engine.binding import BoundModel
 from bayesrc.engine.codegen import BACKWARD, FORWARD
-from bayesrc.engine.native import call
+from bayesrc.engine.native import call, onwards
 from bayesrc.engine.tape import Header, record
 
 # Below this, a softmax's terms may have been clipped by `vector_math.exp`.
@@ -34,48 +35,43 @@ class Tapes:
 
 @njit(cache=True, nogil=True, fastmath=vector_math.EXACT_ORDER, error_model="numpy")
 def tape_loglik(
-    run_steps: int, code: Ints, numbers: Floats, slots: Floats, gradient: Floats
+    run_steps: int, code: Ints, numbers: Floats, slots: Floats, gradient: Floats, work: Floats
 ) -> float:
     """One subject's log-likelihood. Its gradient is written too, unless that array is empty."""
     n_slots, n_constants = len(slots), code[Header.CONSTANTS.value]
     first_logit, n_logits = code[Header.FIRST_LOGIT.value], code[Header.LOGITS.value]
     n_runs, n_rows = code[Header.RUNS.value], code[Header.ROWS.value]
-    n_actions, n_values = code[Header.ACTIONS.value], first_logit + n_logits
-    runs = code[Header.SIZE.value :]
-    rows = runs[4 * n_runs :]
-    weight = numbers[n_constants:]
-    chosen = weight[n_rows:]
+    n_actions, n_values = code[Header.ACTIONS.value], first_logit + n_logits + 1
+    runs, rows = onwards(code, Header.SIZE.value), onwards(code, Header.SIZE.value + 4 * n_runs)
+    weight, chosen = onwards(numbers, n_constants), onwards(numbers, n_constants + n_rows)
 
     # The logits have one more entry, for unavailable actions.
-    value = np.empty(2 * (n_values + 1) + n_logits + 1 + 2 * n_rows)
-    adjoint = value[n_values + 1 :]
-    logit, pull = value[first_logit:], adjoint[first_logit:]
-    odds = adjoint[n_values + 1 :]
-    total = odds[n_logits + 1 :]
-    term = total[n_rows:]
+    value, logit = onwards(work, 0), onwards(work, first_logit)
+    adjoint, pull = onwards(work, n_values), onwards(work, n_values + first_logit)
+    odds, total = onwards(work, 2 * n_values), onwards(work, 3 * n_values)
+    term = onwards(work, 3 * n_values + n_rows)
 
     for i in range(n_slots):
         value[i] = slots[i]
     for i in range(n_constants):
         value[n_slots + i] = numbers[i]
     for r in range(0, 4 * n_runs, 4):
-        step, first = np.int64(runs[r]), np.int64(runs[r + 1])
-        count, at = np.int64(runs[r + 2]), np.int64(runs[r + 3])
-        call(run_steps, (step, FORWARD, code, at, first, count, value, adjoint))
+        call(
+            run_steps,
+            (runs[r], FORWARD, code, runs[r + 3], runs[r + 1], runs[r + 2], value, adjoint),
+        )
 
     # One shift serves all rows, so each distinct logit is exponentiated once.
-    top = -np.inf
-    for k in range(n_logits):
-        top = logit[k] if logit[k] > top else top
+    top = _largest(logit, n_logits)
     for k in range(n_logits):
         logit[k] -= top
         odds[k] = vector_math.exp(logit[k])
     logit[n_logits], odds[n_logits] = -np.inf, 0.0
     for r in range(n_rows):
-        total[r] = 0.0
-    for a in range(n_actions):
+        total[r] = odds[rows[r]] + odds[rows[n_rows + r]]
+    for a in range(2, n_actions):
         for r in range(n_rows):
-            total[r] += odds[np.uint32(rows[np.uint32(a * n_rows + r)])]
+            total[r] += odds[rows[a * n_rows + r]]
     far_below = False
     for r in range(n_rows):
         term[r] = vector_math.log(total[r])
@@ -91,15 +87,18 @@ def tape_loglik(
     if len(gradient) == 0:
         return loglik
 
-    for i in range(n_values + 1):
+    for i in range(first_logit):
         adjoint[i] = 0.0
     for r in range(n_rows):
         total[r] = weight[r] / total[r]
-    for r in range(n_rows):
-        for a in range(n_actions):
-            pull[np.uint32(rows[np.uint32(a * n_rows + r)])] += total[r]
+    uses = onwards(code, Header.SIZE.value + 4 * n_runs + n_actions * n_rows)
+    at = n_logits
     for k in range(n_logits):
-        pull[k] = chosen[k] - odds[k] * pull[k]
+        share, end = 0.0, at + uses[k]
+        while at < end:
+            share += total[uses[at]]
+            at += 1
+        pull[k] = chosen[k] - odds[k] * share
     if far_below:
         for r in range(n_rows):
             if total[r] == 0:
@@ -107,16 +106,33 @@ def tape_loglik(
                     k = rows[a * n_rows + r]
                     pull[k] -= weight[r] * np.exp(logit[k] - term[r])
     for r in range(4 * n_runs - 4, -1, -4):
-        step, first = np.int64(runs[r]), np.int64(runs[r + 1])
-        count, at = np.int64(runs[r + 2]), np.int64(runs[r + 3])
-        call(run_steps, (step, BACKWARD, code, at, first, count, value, adjoint))
+        call(
+            run_steps,
+            (runs[r], BACKWARD, code, runs[r + 3], runs[r + 1], runs[r + 2], value, adjoint),
+        )
     for i in range(n_slots):
         gradient[i] = adjoint[i]
     return loglik
 
 
+@njit(cache=True, nogil=True, inline="always")
+def work_size(code: Ints, start: int) -> int:
+    """The scratch space that `tape_loglik` needs for the tape that begins at `start`."""
+    n_values = code[start + Header.FIRST_LOGIT.value] + code[start + Header.LOGITS.value] + 1
+    return 3 * n_values + 2 * code[start + Header.ROWS.value]
+
+
+@njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
+def _largest(values: Any, size: int) -> float:
+    """A NaN may be passed over here. It still reaches the log-likelihood."""
+    result = -np.inf
+    for i in range(size):
+        result = values[i] if values[i] > result else result
+    return result
+
+
 @njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})
-def _dot(left: Floats, right: Floats, size: int) -> float:
+def _dot(left: Any, right: Any, size: int) -> float:
     result = 0.0
     for i in range(size):
         result += left[i] * right[i]
@@ -128,8 +144,11 @@ def study_loglik(
     run_steps: int, code: Ints, numbers: Floats, starts: Ints, slots: Floats
 ) -> tuple[Floats, Floats]:
     """Each subject's log-likelihood and gradient, for `slots` of shape (subject, slot)."""
-    loglik, gradient = np.empty(len(slots)), np.empty(slots.shape)
+    size = 0
+    for s in range(len(slots)):
+        size = max(size, work_size(code, starts[s, 0]))
+    loglik, gradient, work = np.empty(len(slots)), np.empty(slots.shape), np.empty(size)
     for s in range(len(slots)):
         tape = code[starts[s, 0] :], numbers[starts[s, 1] :]
-        loglik[s] = tape_loglik(run_steps, tape[0], tape[1], slots[s], gradient[s])
+        loglik[s] = tape_loglik(run_steps, tape[0], tape[1], slots[s], gradient[s], work)
     return loglik, gradient

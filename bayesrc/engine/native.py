@@ -13,15 +13,19 @@ from numba.extending import intrinsic
 
 @intrinsic
 def call(typing: Any, address: Any, arguments: Any) -> Any:
-    """Call the C function at an address, which returns an int64. Arrays go as pointers."""
+    """Call the C function at an address, which returns an int64.
+
+    Arrays go as pointers, and integers as int64.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        passed = [
-            context.make_array(kind)(context, builder, value).data
-            if isinstance(kind, types.Array)
-            else value
-            for kind, value in zip(arguments, cgutils.unpack_tuple(builder, values[1]), strict=True)
-        ]
+        passed = []
+        for kind, value in zip(arguments, cgutils.unpack_tuple(builder, values[1]), strict=True):
+            if isinstance(kind, types.Array):
+                value = context.make_array(kind)(context, builder, value).data
+            elif isinstance(kind, types.Integer):
+                value = context.cast(builder, value, kind, types.int64)
+            passed.append(value)
         function = ir.FunctionType(ir.IntType(64), [value.type for value in passed])
         return builder.call(builder.inttoptr(values[0], function.as_pointer()), passed)
 
@@ -36,6 +40,19 @@ def pointer(typing: Any, address: Any) -> Any:
         return builder.inttoptr(values[0], cgutils.voidptr_t)
 
     return types.voidptr(types.int64), generate
+
+
+@intrinsic
+def onwards(typing: Any, array: Any, start: Any) -> Any:
+    """`array[start:]` as a bare pointer, which is indexed without checks or reference counts.
+
+    The array must outlive the pointer. An argument of the calling function always does.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+
+    return types.CPointer(array.dtype)(array, types.int64), generate
 
 
 @intrinsic(prefer_literal=True)

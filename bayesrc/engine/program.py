@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pytensor.graph.traversal import ancestors
 
-from bayesrc.arrays import Floats, Ints
+from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.engine.codegen import Step, steps_source
 from bayesrc.engine.tracing import Equations, trace
 from bayesrc.errors import ModelError
@@ -58,6 +58,8 @@ class Program:
         Rows of (per state, per action, updates every action).
     numbers, windows
         What the instructions NUMBER and RECENT refer to.
+    arity, is_parameter
+        For each step, how many operands it has, and which of them are parameters.
     """
 
     parameters: dict[str, Parameter]
@@ -67,6 +69,8 @@ class Program:
     memories: Ints
     numbers: Floats
     windows: Ints
+    arity: Ints
+    is_parameter: Bools
 
     @property
     def needs_expected_rewards(self) -> bool:
@@ -86,7 +90,8 @@ def compile_program(model: Model) -> Program:
     for index, name in enumerate(builder.memories):
         if name in equations.updates:
             builder.routine(Phase.LEARN, index, equations.updates[name])
-    width = max(map(len, builder.instructions))
+    # At least one operand wide, since a node's key must have room for a constant.
+    width = max(4, *map(len, builder.instructions))
     memories = [
         ("state" in memory.per, "action" in memory.per, memory.updates == "every action")
         for memory in builder.memories.values()
@@ -99,6 +104,10 @@ def compile_program(model: Model) -> Program:
         memories=np.array(memories, dtype=np.int64).reshape(-1, 3),
         numbers=np.array(builder.numbers, dtype=np.float64),
         windows=np.array(builder.windows, dtype=np.int64),
+        arity=np.array([len(step.inputs) for step in builder.steps]),
+        is_parameter=np.array(
+            [np.isin(range(width - 3), step.parameters) for step in builder.steps]
+        ),
     )
 
 
@@ -159,7 +168,11 @@ class _Builder:
             self._read(variable.name) if variable.owner is None else self._step(variable)
             for variable in inputs
         ]
-        self.steps.append(Step(inputs, result, [v for v in inputs if self._varies(v)]))
+        parameters = [
+            k for k, at in enumerate(operands) if self.instructions[at][0] == Op.PARAMETER
+        ]
+        fitted = [k for k, variable in enumerate(inputs) if self._varies(variable)]
+        self.steps.append(Step(inputs, result, parameters, fitted))
         return self._emit(op, len(self.steps) - 1, operands)
 
     def _is_symbol(self, variable: Any) -> bool:

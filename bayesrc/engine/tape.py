@@ -3,8 +3,9 @@
 Values are numbered slots first, then constants, then steps, with the logits last. `code` holds
 
     header    the fields of `Header`
-    runs      (step, first value, count, where its operands start), for nodes that share a step
+    runs      (step, first value, count, where its operands start), for nodes of one step
     rows      shape (action, row): the logits of each distinct softmax, as offsets into the logits
+    uses      for each logit, how many rows it is in; then those rows, logit after logit
     operands
 
 and `numbers` holds the constants, each row's count of trials, and each logit's count of choices.
@@ -19,7 +20,6 @@ from numba import njit
 from bayesrc.arrays import Floats, Ints
 from bayesrc.engine.binding import BoundModel
 from bayesrc.engine.history import replay
-from bayesrc.engine.program import Op
 from bayesrc.engine.walk import UNAVAILABLE, intern
 
 
@@ -48,54 +48,52 @@ def record(bound: BoundModel, subject: int, known: Floats) -> Tape:
 
     The values of `known` slots are built into the tape. Those that are NaN stay its inputs.
     """
-    n_slots = len(bound.slots)
+    n_slots, program = len(bound.slots), bound.program
     history = replay(bound, subject, known)
     answered = history.action >= 0
     logit, keys = history.logit[answered], history.keys
-    instructions = bound.program.instructions
-    steps = instructions[np.isin(instructions[:, 0], (Op.STEP, Op.LOGIT))]
-    arity = steps[:, 2]
 
     # Trials whose logits are the same, in any order, share a softmax.
     rows = np.sort(logit, axis=1)
     weights, table = np.zeros(len(rows)), np.zeros(2 << len(rows).bit_length(), np.int32)
-    n_rows = _merge_rows(rows, weights, table)
-    rows = rows[:n_rows]
+    rows = rows[: _merge_rows(rows, weights, table)]
+    row_of, logit_of = np.nonzero(rows != UNAVAILABLE)[0], rows[rows != UNAVAILABLE]
+    uses = np.bincount(logit_of, minlength=len(keys))
 
-    depth = np.full(len(keys), _UNUSED)
-    depth[rows[rows != UNAVAILABLE]] = _LOGIT
-    _find_depths(keys, arity, depth)
+    depth = np.where(uses > 0, _LOGIT, _UNUSED)
+    _find_depths(keys, program.arity, depth)
     depth[:n_slots] = -1
-    order = np.lexsort((keys[:, 0], depth))[(depth == _UNUSED).sum() :]
+    # A run is one step with the same parameters. Ordering by use makes loops over uses predictable.
+    is_parameter = program.is_parameter[keys[:, 0].clip(0)] & (keys[:, :1] >= 0)
+    kind = np.column_stack([keys[:, 0], keys[:, 1:] * is_parameter])
+    order = np.lexsort((uses, *kind.T[::-1], depth))[(depth == _UNUSED).sum() :]
     first_step, first_logit = np.searchsorted(depth[order], [1, _LOGIT])
     n_logits = len(order) - first_logit
     # The extra entry sends UNAVAILABLE to one past the last logit.
     renumber = np.full(len(keys) + 1, len(order))
     renumber[order] = np.arange(len(order))
 
-    step = keys[order[first_step:], 0]
-    operands = keys[order[first_step:], 1:]
-    operands = renumber[operands[np.arange(operands.shape[1]) < arity[step, None]]]
-    starts = np.flatnonzero(np.diff(step, prepend=-1))
-    counts = np.diff(starts, append=len(step))
-    sizes = counts * arity[step[starts]]
-    operands_at = Header.SIZE + 4 * len(starts) + rows.size + np.cumsum(sizes) - sizes
-    runs = np.column_stack([step[starts], first_step + starts, counts, operands_at])
+    steps = order[first_step:]
+    arity = program.arity[keys[steps, 0]]
+    operands = renumber[keys[steps, 1:][np.arange(keys.shape[1] - 1) < arity[:, None]]]
+    starts = np.flatnonzero(np.diff(kind[steps], axis=0, prepend=-1).any(axis=1))
+    softmax = (
+        (renumber[rows.T] - first_logit).ravel(),
+        uses[order[first_logit:]],
+        row_of[np.argsort(renumber[logit_of], kind="stable")],
+    )
+    operands_at = Header.SIZE + 4 * len(starts) + sum(map(len, softmax)) + arity.cumsum() - arity
+    counts = np.diff(starts, append=len(steps))
+    runs = np.column_stack(
+        [keys[steps[starts], 0], first_step + starts, counts, operands_at[starts]]
+    )
 
-    header = [first_step - n_slots, first_logit, n_logits, len(runs), n_rows, rows.shape[1]]
+    header = [first_step - n_slots, first_logit, n_logits, len(runs), *rows.shape]
     chosen = renumber[logit[np.arange(len(logit)), history.action[answered]]] - first_logit
+    constants = history.value[order[n_slots:first_step]]
     return Tape(
-        np.concatenate(
-            [header, runs.ravel(), (renumber[rows.T] - first_logit).ravel(), operands],
-            dtype=np.int32,
-        ),
-        np.concatenate(
-            [
-                history.value[order[n_slots:first_step]],
-                weights[:n_rows],
-                np.bincount(chosen, minlength=n_logits),
-            ]
-        ),
+        np.concatenate([header, runs.ravel(), *softmax, operands], dtype=np.int32),
+        np.concatenate([constants, weights[: len(rows)], np.bincount(chosen, minlength=n_logits)]),
     )
 
 

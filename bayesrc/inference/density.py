@@ -13,12 +13,15 @@ from numba import carray, njit, types
 
 from bayesrc.arrays import Floats, Ints
 from bayesrc.engine.binding import BoundModel
-from bayesrc.engine.likelihood import tape_loglik
-from bayesrc.engine.native import call, pointer
+from bayesrc.engine.likelihood import tape_loglik, work_size
+from bayesrc.engine.native import call, onwards, pointer
 from bayesrc.engine.tape import record
 
 _FLOATS = types.CPointer(types.float64)
 _LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
+# How far a log or logit may stray from its prior's centre when no prior holds it. By then the
+# likelihood has reached its limit, and any further gain would be rounding error.
+_LIKELIHOOD_REACH = 16.0
 _NOT_FINITE = 4  # nutpie takes a positive code as a point to back away from
 
 
@@ -46,9 +49,9 @@ class Density:
         self._tape = tape = record(bound, subject, bound.fixed_values)
         slots = [bound.slots[slot] for slot in self.free]
         priors = [s.default_prior if target == Target.LIKELIHOOD else s.prior for s in slots]
-        self._scales = np.array([(p.lower, p.upper, p.centre, p.scale) for p in priors]).reshape(
-            -1, 4
-        )
+        reach = _LIKELIHOOD_REACH if target == Target.LIKELIHOOD else np.inf
+        scales = [(p.lower, p.upper, p.centre, p.scale, reach) for p in priors]
+        self._scales = np.array(scales).reshape(-1, 5)
         custom = [0 if p.distribution is None else p.compiled.address for p in priors]
         arrays = tape.code, tape.numbers, self._scales
         self.context = np.array(
@@ -78,7 +81,8 @@ class Density:
     def loglik(self, slots: Floats) -> float:
         """The log-likelihood alone, at these values of all the slots."""
         tape = self._tape
-        return tape_loglik(self.context[0], tape.code, tape.numbers, slots, np.empty(0))
+        work = np.empty(work_size(tape.code, 0))
+        return tape_loglik(self.context[0], tape.code, tape.numbers, slots, np.empty(0), work)
 
     def values(self, x: Floats) -> tuple[Floats, Floats]:
         """For x of shape (..., free): the free slots' values, and their slopes in x."""
@@ -104,18 +108,18 @@ def _log_density(size: int, x: Any, gradient_address: int, result: Any, context:
     run_steps, n_slots, target = context[0], context[1], context[2]
     code = carray(pointer(context[3]), context[4], np.int32)
     numbers = carray(pointer(context[5]), context[6], np.float64)
-    scales = carray(pointer(context[7]), (size, 4), np.float64)
+    scales = carray(pointer(context[7]), (size, 5), np.float64)
     gradient = carray(pointer(gradient_address), size, np.float64)
     free, custom = 9, 9 + size
 
-    work = np.empty(2 * n_slots + 2 * size + 2)
-    slots, pull, own = work[:n_slots], work[n_slots:], work[-2:]
-    slope, prior_pull = work[2 * n_slots :], work[2 * n_slots + size :]
+    # `pull` is used last, so it keeps this alive for the bare pointers.
+    work = np.empty(2 * n_slots + 2 * size + 2 + work_size(code, 0))
+    slots, pull = work[:n_slots], work[n_slots : 2 * n_slots if gradient_address else 0]
+    slope, prior_pull = onwards(work, 2 * n_slots), onwards(work, 2 * n_slots + size)
+    own, scratch = onwards(work, 2 * n_slots + 2 * size), work[2 * n_slots + 2 * size + 2 :]
     total = 0.0
     for i in range(size):
-        value, slope[i], bend = _constrain(
-            x[i], scales[i, 0], scales[i, 1], scales[i, 2], scales[i, 3]
-        )
+        value, slope[i], bend = _constrain(x[i], onwards(scales, 5 * i))
         slots[context[free + i]] = value
         prior_pull[i] = 0.0
         if context[custom + i]:
@@ -129,9 +133,7 @@ def _log_density(size: int, x: Any, gradient_address: int, result: Any, context:
             total -= 0.5 * x[i] * x[i] + _LOG_ROOT_2PI
             prior_pull[i] = -x[i]
 
-    total += tape_loglik(
-        run_steps, code, numbers, slots, pull[: n_slots if gradient_address else 0]
-    )
+    total += tape_loglik(run_steps, code, numbers, slots, pull, scratch)
     finite = np.isfinite(total)
     for i in range(size if gradient_address else 0):
         gradient[i] = pull[context[free + i]] * slope[i] + prior_pull[i]
@@ -141,13 +143,14 @@ def _log_density(size: int, x: Any, gradient_address: int, result: Any, context:
 
 
 @njit(cache=True, error_model="numpy")
-def _constrain(
-    x: float, lower: float, upper: float, centre: float, scale: float
-) -> tuple[float, float, float]:
+def _constrain(x: float, scaling: Any) -> tuple[float, float, float]:
     """The value at x, its slope, and the slope of the log of that slope."""
+    lower, upper, centre, scale, reach = scaling[0], scaling[1], scaling[2], scaling[3], scaling[4]
     free = centre + scale * x
     if lower == -np.inf and upper == np.inf:
         return free, scale, 0.0
+    if abs(scale * x) > reach:
+        free, scale = centre + np.copysign(reach, x), 0.0
     if upper == np.inf:
         above = np.exp(free)
         return lower + above, scale * above, scale
@@ -164,7 +167,7 @@ def _constrain(
 def _constrain_rows(x: Floats, scales: Floats, values: Floats, slopes: Floats) -> None:
     for row in range(len(x)):
         for i in range(len(scales)):
-            at = _constrain(x[row, i], scales[i, 0], scales[i, 1], scales[i, 2], scales[i, 3])
+            at = _constrain(x[row, i], onwards(scales, 5 * i))
             values[row, i], slopes[row, i] = at[0], at[1]
 
 

@@ -1,25 +1,15 @@
-"""A subject's marginal likelihood, by adaptive importance sampling.
-
-The proposal starts as Student-t distributions around the posterior's modes. It is refitted to the
-weighted draws (Cappé et al. 2008) until it is efficient, and always keeps a wide component so that
-no weight can explode. The estimate and its error then come from fresh, independent draws.
-"""
+"""A subject's marginal likelihood, by adaptive importance sampling."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln
 
-from bayesrc.arrays import Floats
 from bayesrc.inference.density import Density
-from bayesrc.inference.optimise import Mode, find_modes
+from bayesrc.inference.optimise import find_modes
+from bayesrc.inference.proposal import MODES_WITHIN, adapt, normalise
 
 TOLERANCE = 0.01
-_DEGREES = 5
-_WIDE_SHARE = 0.05
-_MODES_WITHIN = 12.0
-_MOST_ROUNDS = 8
-_GOOD_EFFICIENCY = 0.6
+_BATCH = 2000, 100_000
 _MOST_DRAWS = 1_000_000
 
 
@@ -32,118 +22,24 @@ class Evidence:
 
 
 def log_evidence(density: Density, rng: np.random.Generator, tolerance: float) -> Evidence:
-    """Draw until the standard error is below `tolerance`, or the limit on draws is reached."""
-    modes = find_modes(density, rng, within=_MODES_WITHIN)
+    """Draw until the standard error is below `tolerance`, or the limit on draws is reached.
+
+    The draws that shaped the proposal are not reused, so the estimate rests on independent ones.
+    """
+    modes = find_modes(density, rng, within=MODES_WITHIN)
     if not modes:
         return Evidence(np.nan, np.nan)
     if density.size == 0:
         return Evidence(modes[0].height, 0.0)
 
-    proposal, batch = _Mixture.around(modes), 1000 * (1 + density.size // 2)
-    for rounds in range(_MOST_ROUNDS):
-        x = proposal.draw(batch, rng)
-        log_proposal, membership, distance = proposal.assess(x)
-        weights, _ = _normalise(density(x) - log_proposal)
-        efficiency = 1 / (batch * (weights**2).sum())
-        if efficiency > _GOOD_EFFICIENCY:
-            break
-        proposal = proposal.refit(x, weights, membership, distance)
-        if rounds in (1, 3):
-            proposal = proposal.split()
-
+    proposal, efficiency = adapt(density, modes, rng)
     log_weights = np.empty(0)
     wanted = 1.2 * (1 / efficiency - 1) / tolerance**2
     while True:
-        x = proposal.draw(int(np.clip(wanted - len(log_weights), batch, 100_000)), rng)
+        x = proposal.draw(int(np.clip(wanted - len(log_weights), *_BATCH)), rng)
         log_weights = np.append(log_weights, density(x) - proposal.assess(x)[0])
-        weights, log_total = _normalise(log_weights)
+        weights, log_total = normalise(log_weights)
         error = np.sqrt(max((weights**2).sum() - 1 / len(weights), 0))
         if not error > tolerance or len(weights) >= _MOST_DRAWS:
             return Evidence(float(log_total - np.log(len(weights))), float(error))
         wanted = 1.2 * len(weights) * (error / tolerance) ** 2
-
-
-def _normalise(logs: Floats) -> tuple[Floats, Floats]:
-    """Shares that sum to one along the first axis, and the log of the total."""
-    top = logs.max(axis=0)
-    shares = np.exp(logs - top)
-    total = shares.sum(axis=0)
-    return shares / total, top + np.log(total)
-
-
-@dataclass(frozen=True)
-class _Mixture:
-    """Student-t components, each with a root R of its scale R·Rᵀ. The first is the wide one."""
-
-    shares: Floats
-    centres: Floats
-    roots: Floats
-
-    @classmethod
-    def of(cls, shares: Floats, centres: Floats, roots: Floats) -> "_Mixture":
-        size = centres.shape[1]
-        return cls(
-            np.append(_WIDE_SHARE, (1 - _WIDE_SHARE) * shares / shares.sum()),
-            np.vstack([np.zeros(size), centres]),
-            np.concatenate([np.eye(size)[None], roots]),
-        )
-
-    @classmethod
-    def around(cls, modes: list[Mode]) -> "_Mixture":
-        # A flat direction is given twice the prior's width.
-        widths = np.array([mode.curvatures.clip(0.25) ** -0.5 for mode in modes])
-        masses, _ = _normalise(
-            np.array([mode.height for mode in modes]) + np.log(widths).sum(axis=1)
-        )
-        roots = np.array([mode.axes for mode in modes]) * widths[:, None]
-        return cls.of(masses.clip(0.05), np.array([mode.x for mode in modes]), roots)
-
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        size = self.centres.shape[1]
-        stretch = np.sqrt(_DEGREES / rng.chisquare(_DEGREES, (count, 1)))
-        noise = rng.standard_normal((count, size)) * stretch
-        parts = np.split(noise, rng.multinomial(count, self.shares).cumsum()[:-1])
-        return np.vstack(
-            [
-                centre + part @ root.T
-                for centre, root, part in zip(self.centres, self.roots, parts, strict=True)
-            ]
-        )
-
-    def assess(self, x: Floats) -> tuple[Floats, Floats, Floats]:
-        """The log density at x and, by component, its share of that and the squared distance."""
-        size = x.shape[1]
-        standard = np.linalg.inv(self.roots) @ (x.T - self.centres[:, :, None])
-        distance = np.einsum("kin,kin->kn", standard, standard)
-        constant = gammaln((_DEGREES + size) / 2) - gammaln(_DEGREES / 2)
-        constant -= size / 2 * np.log(_DEGREES * np.pi)
-        heights = constant + np.log(self.shares) - np.linalg.slogdet(self.roots)[1]
-        logs = heights[:, None] - (_DEGREES + size) / 2 * np.log(1 + distance / _DEGREES)
-        membership, log_density = _normalise(logs)
-        return log_density, membership, distance
-
-    def refit(self, x: Floats, weights: Floats, membership: Floats, distance: Floats) -> "_Mixture":
-        """One step of weighted EM. A component with few effective draws stays near where it was."""
-        size = x.shape[1]
-        claims = weights * _normalise(np.log(membership[1:] + 1e-300))[0] + 1e-300
-        shares, centres, roots = claims.sum(axis=1), [], []
-        for k, claim in enumerate(claims / shares[:, None], start=1):
-            trust = 1 / (1 + 3 * size * (claim**2).sum())
-            pull = claim * (_DEGREES + size) / (_DEGREES + distance[k])
-            pull /= pull.sum()
-            centre = trust * (pull @ x) + (1 - trust) * self.centres[k]
-            scatter = (x - centre).T * pull @ (x - centre)
-            old = self.roots[k] @ self.roots[k].T
-            centres.append(centre)
-            roots.append(np.linalg.cholesky(trust * scatter + (1 - trust) * old))
-        return self.of(shares.clip(0.01), np.array(centres), np.array(roots))
-
-    def split(self) -> "_Mixture":
-        """Cut each component in two along its longest axis, so that the mixture can bend."""
-        axes, widths, _ = np.linalg.svd(self.roots[1:])
-        shift = 0.6 * axes[:, :, 0] * widths[:, :1]
-        widths[:, 0] *= 0.8
-        centres = np.vstack([self.centres[1:] - shift, self.centres[1:] + shift])
-        return self.of(
-            np.tile(self.shares[1:], 2), centres, np.tile(axes * widths[:, None], (2, 1, 1))
-        )

@@ -42,7 +42,8 @@ def fit(
         stated. "mle" maximises the likelihood and ignores the priors.
     draws, tune, chains, target_accept
         For NUTS. A subject who fails a convergence check is sampled again with smaller steps and
-        for longer, and thinned to the same number of draws.
+        for longer, and thinned to the same number of draws. Where a posterior has several
+        `modes`, each draw is followed by Metropolis steps that can cross between them.
     restarts
         The number of starting points for "map" and "mle".
     seed
@@ -91,7 +92,7 @@ def _sample_all(
     shape = settings["chains"], settings["draws"], len(subjects)
     values = np.full((*shape, len(bound.slots)), np.nan)
     stats = {name: np.zeros(shape, kind) for name, kind in nuts.STATS.items()}
-    measures = "r_hat", "ess_bulk", "divergences", "target_accept", "thinning"
+    measures = "r_hat", "ess_bulk", "divergences", "target_accept", "thinning", "modes"
 
     def sample(subject: int) -> dict[str, Any]:
         if not bound.trials.n_answered[subject]:

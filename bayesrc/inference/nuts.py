@@ -13,11 +13,14 @@ from nutpie.compile_pymc import CompiledPyMCModel
 
 from bayesrc.arrays import Floats
 from bayesrc.inference.density import Density
+from bayesrc.inference.optimise import find_modes
+from bayesrc.inference.proposal import MODES_WITHIN, Mixture, adapt
 
 LARGEST_R_HAT = 1.01
 LEAST_ESS = 400
-# A run that fails a check is repeated with (smaller steps, this many times the warm-up and draws).
-_RETRIES = ((0.95, 2), (0.99, 5))
+# (least target acceptance, times the warm-up and draws), tried in turn until the checks pass.
+_ATTEMPTS = ((0.0, 1), (0.95, 2), (0.99, 5))
+_JUMPS = 15
 STATS = {"diverging": np.bool_, "energy": np.float32, "n_steps": np.int16}
 
 
@@ -42,6 +45,7 @@ class Chains:
     divergences: int
     target_accept: float
     thinning: int
+    modes: int
 
     @property
     def problem(self) -> str:
@@ -56,13 +60,32 @@ class Chains:
 
 def sample(density: Density, rng: np.random.Generator, settings: Sampling) -> Chains:
     """Run NUTS, and run it again for longer, thinned to the same size, if a check fails."""
-    chains = _run(density, rng, settings, settings.target_accept, 1)
-    for target_accept, thinning in _RETRIES:
-        if chains.problem:
-            chains = _run(
-                density, rng, settings, max(target_accept, settings.target_accept), thinning
-            )
+    modes = find_modes(density, rng, within=MODES_WITHIN)
+    proposal = adapt(density, modes, rng)[0] if len(modes) > 1 else None
+    for least_accept, thinning in _ATTEMPTS:
+        target_accept = max(least_accept, settings.target_accept)
+        x, stats, divergences = _run(density, rng, settings, target_accept, thinning)
+        if proposal is not None:
+            x = _jump(x, density, proposal, rng)
+        with np.errstate(all="ignore"):
+            r_hat = array_stats.rhat(x, chain_axis=0, draw_axis=1).max()
+            ess = array_stats.ess(x, chain_axis=0, draw_axis=1, method="bulk").min()
+        chains = Chains(x, stats, r_hat, ess, divergences, target_accept, thinning, len(modes))
+        if not chains.problem:
+            break
     return chains
+
+
+def _jump(x: Floats, density: Density, proposal: Mixture, rng: np.random.Generator) -> Floats:
+    """Follow each draw with Metropolis steps that can cross between modes, as NUTS cannot."""
+    current = x.reshape(-1, density.size).copy()
+    weight = density(current) - proposal.assess(current)[0]
+    for _ in range(_JUMPS):
+        proposed = rng.permutation(proposal.draw(len(current), rng))
+        new_weight = density(proposed) - proposal.assess(proposed)[0]
+        accepted = -rng.standard_exponential(len(current)) < new_weight - weight
+        current[accepted], weight[accepted] = proposed[accepted], new_weight[accepted]
+    return current.reshape(x.shape)
 
 
 def _run(
@@ -71,7 +94,8 @@ def _run(
     settings: Sampling,
     target_accept: float,
     thinning: int,
-) -> Chains:
+) -> tuple[Floats, dict[str, Any], int]:
+    """The thinned draws and their statistics, and the divergences before thinning."""
     # Not blocking, because a blocking run would swallow Ctrl-C and return what it had.
     run = nutpie.sample(
         _for_nutpie(density),
@@ -97,10 +121,7 @@ def _run(
     kept = {name: after_tuning(stats, name) for name in STATS}
     divergences = int(kept["diverging"].sum())
     kept = {name: kept[name][:, ::thinning].astype(kind) for name, kind in STATS.items()}
-    with np.errstate(all="ignore"):
-        r_hat = array_stats.rhat(x, chain_axis=0, draw_axis=1).max()
-        ess = array_stats.ess(x, chain_axis=0, draw_axis=1, method="bulk").min()
-    return Chains(x, kept, float(r_hat), float(ess), divergences, target_accept, thinning)
+    return x, kept, divergences
 
 
 def _for_nutpie(density: Density) -> Any:

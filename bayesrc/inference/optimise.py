@@ -9,7 +9,7 @@ from bayesrc.arrays import Floats, Ints
 from bayesrc.engine.native import call
 from bayesrc.inference.density import Density
 
-RESTARTS = 10
+RESTARTS = 20
 _GRADIENT_TOLERANCE = 1e-7
 _MOST_ITERATIONS = 500
 # In prior SDs. Longer steps can land on the plateau where a rate is 0 or 1, and stay there.
@@ -52,7 +52,7 @@ def find_modes(
     The first start is the prior's centre, and the rest are drawn from around it. The list is
     empty if the density was finite at none of them.
     """
-    x = rng.standard_normal((restarts, density.size))
+    x = rng.normal(0, 1.5, (restarts, density.size))
     x[0] = 0
     heights, size = np.empty(restarts), density.size
     for start in range(restarts):

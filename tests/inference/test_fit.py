@@ -160,3 +160,26 @@ def test_short_subjects_in_any_order_equal_their_fits_alone():
     for subject, rows in table.groupby("subject"):
         alone = brc.fit(DeltaRule(), brc.read_trials(rows, task=trials.task)).posterior.to_dataset()
         xr.testing.assert_equal(alone, together.sel(subject=[subject]))
+
+
+class TwoModes(Model):
+    """Only the square of the weight matters, so the prior alone decides between its signs."""
+
+    weight = Real(0.5, 1)
+    count = RecentChoices(1)
+
+    def logits(self):
+        return self.weight**2 * self.count
+
+
+def test_separate_modes_get_their_share_of_draws_and_evidence(choices):
+    trials = choices(("A" * 10 + "B" * 10) * 20, [0] * 400)
+    grid = np.linspace(-4, 4, 4001)
+    joint = 360 * special.log_expit(grid**2) + 39 * special.log_expit(-(grid**2)) + np.log(0.5)
+    joint += stats.norm.logpdf(grid, 0.5) + np.log(grid[1] - grid[0])
+    result = brc.fit(TwoModes(), trials)
+    assert result.diagnostics["modes"].item() == 2
+    share = special.softmax(joint)[grid < 0].sum()
+    assert (result.posterior["weight"] < 0).mean().item() == pytest.approx(share, abs=0.02)
+    found = brc.compare({"free": TwoModes(), "fixed": TwoModes(weight=1)}, trials)
+    assert found.log_evidence[0, 0].item() == pytest.approx(special.logsumexp(joint), abs=0.05)
