@@ -11,7 +11,7 @@ import xarray as xr
 from bayesrc.comparison.selection import group_selection, require_prior_count
 from bayesrc.engine.binding import BoundModel, bind
 from bayesrc.errors import InputError, listing, warn
-from bayesrc.inference.density import Density, Target
+from bayesrc.inference.density import Target, prepare
 from bayesrc.inference.evidence import TOLERANCE, log_evidence
 from bayesrc.inference.fit import NOT_FINITE, point_estimates
 from bayesrc.inference.optimise import RESTARTS
@@ -74,7 +74,8 @@ def compare(
             )
         warn_of_problems(f"The evidence for {name}", scores[-1].problem)
     result = xr.concat(scores, "model").transpose("subject", "model")
-    result = result.assign_coords(model=list(models), scored=("subject", _fingerprints(trials)))
+    scored = np.repeat(np.array(_fingerprints(trials))[:, None], len(models), axis=1)
+    result = result.assign_coords(model=list(models), scored=(("subject", "model"), scored))
 
     included = result.log_evidence.notnull().all("model").reset_coords(drop=True)
     if not included.any():
@@ -100,13 +101,13 @@ def _marginal(
     workers: int | None,
     progress: bool,
 ) -> xr.Dataset:
-    subjects = bound.trials.subjects
+    subjects, density_of = bound.trials.subjects, prepare(bound, Target.POSTERIOR)
 
     def integrate(subject: int) -> tuple[float, float, str]:
         if not bound.trials.n_answered[subject]:
             return np.nan, np.nan, NO_CHOICES
         rng = subject_rng(seed, subjects[subject], "evidence")
-        found = log_evidence(Density(bound, subject, Target.POSTERIOR), rng, tolerance)
+        found = log_evidence(density_of(subject), rng, tolerance)
         if np.isnan(found.log_evidence):
             return np.nan, np.nan, NOT_FINITE
         imprecise = f"Monte Carlo error {found.error:.2g}" if found.error > tolerance else ""

@@ -108,8 +108,11 @@ def bind(model: Model, trials: Trials) -> BoundModel:
     # A value fixed in the unit of reward, such as a start at zero, widens the range at stake.
     at_stake = list(trials.task.reward_range)
     for name, parameter in program.parameters.items():
-        if parameter.unit == "reward" and isinstance(choices[name], Real):
-            at_stake.append(_fixed(name, parameter, choices[name]))
+        choice = choices[name]
+        given = choice.value if isinstance(choice, By) else choice
+        for value in given.values() if isinstance(given, Mapping) else [given]:
+            if parameter.unit == "reward" and isinstance(value, Real):
+                at_stake.append(_fixed(name, parameter, value))
 
     slots: list[Slot] = []
     layouts = {}

@@ -17,6 +17,7 @@ import pytensor.tensor as pt
 from numba import types
 from pytensor.graph.basic import Constant
 from pytensor.graph.replace import clone_replace
+from pytensor.graph.traversal import ancestors
 from pytensor.link.numba.cache import compile_numba_function_src
 
 from bayesrc.errors import ModelError
@@ -100,7 +101,7 @@ def _branch(step: Step) -> str:
     loops = []
     for mode in FORWARD, PARTIAL:
         body: list[str] = []
-        body.append(f"value[first + n] = {_print(result, dict(names), body, mode == PARTIAL)}")
+        body.append(f"value[first + n] = {_print(result, dict(names), body, mode)}")
         loops.append(loop(mode, "count", body, []))
     if step.fitted:
         names[seed := pt.dscalar()] = "seed"
@@ -108,16 +109,19 @@ def _branch(step: Step) -> str:
         slopes = pytensor.grad(
             None, fitted, known_grads={result: seed}, disconnected_inputs="ignore"
         )
+        # A branch not taken may be NaN, and its zero share of the gradient must stay zero.
+        branches = any(_kind(variable) == "Switch" for variable in ancestors([result]))
+        care = BACKWARD if branches else FORWARD
         body = ["seed = adjoint[first + n]"]
         for k, slope in zip(step.fitted, slopes, strict=True):
             target = f"sum{k}" if k in step.parameters else f"adjoint[i{k}]"
-            body.append(f"{target} += {_print(slope, names, body)}")
+            body.append(f"{target} += {_print(slope, names, body, care)}")
         sums = [f"adjoint[i{k}] += sum{k}" for k in step.parameters]
         loops.append(loop(BACKWARD, "count - 1, -1, -1", body, sums))
     return "\n".join(loops)
 
 
-def _print(variable: Any, names: dict[Any, str], lines: list[str], partial: bool = False) -> str:
+def _print(variable: Any, names: dict[Any, str], lines: list[str], mode: int) -> str:
     """Append the lines that compute a variable, all in double precision, and return its name."""
     if variable in names:
         return names[variable]
@@ -126,8 +130,8 @@ def _print(variable: Any, names: dict[Any, str], lines: list[str], partial: bool
     operation = getattr(variable.owner and variable.owner.op, "scalar_op", None)
     if operation is None or variable.ndim:
         raise NotImplementedError(str(variable.owner.op if variable.owner else variable))
-    operands = [_print(operand, names, lines, partial) for operand in variable.owner.inputs]
-    kind, numpy_name = type(operation).__name__, getattr(operation, "nfunc_spec", ("",))[0]
+    operands = [_print(operand, names, lines, mode) for operand in variable.owner.inputs]
+    kind, numpy_name = _kind(variable), getattr(operation, "nfunc_spec", ("",))[0]
     if kind in _OPERATORS:
         expression = f" {_OPERATORS[kind]} ".join(operands)
     elif kind in _FORMS:
@@ -139,14 +143,19 @@ def _print(variable: Any, names: dict[Any, str], lines: list[str], partial: bool
         expression = f"1.0 * np.{numpy_name}({', '.join(operands)})"
     else:
         raise NotImplementedError(str(operation))
-    if partial and kind == "Mul":
-        expression = f"0.0 if {' or '.join(f'{x} == 0' for x in operands)} else {expression}"
-    elif partial and kind not in _OPERATORS:
+    if (mode != FORWARD and kind == "Mul") or (mode == BACKWARD and kind == "TrueDiv"):
+        factors = operands if kind == "Mul" else operands[:1]
+        expression = f"0.0 if {' or '.join(f'{x} == 0' for x in factors)} else {expression}"
+    elif mode == PARTIAL and kind not in _OPERATORS:
         deciding = operands[:1] if kind == "Switch" else operands
         expression = f"math.nan if {' or '.join(f'{x} != {x}' for x in deciding)} else {expression}"
     names[variable] = f"v{len(names)}"
     lines.append(f"{names[variable]} = {expression}")
     return names[variable]
+
+
+def _kind(variable: Any) -> str:
+    return type(getattr(variable.owner and variable.owner.op, "scalar_op", None)).__name__
 
 
 def _indent(code: str) -> str:

@@ -15,6 +15,8 @@ from bayesrc.engine.tape import Header, record
 
 # Below this, a softmax's terms may have been clipped by `vector_math.exp`.
 _SMALLEST_SUM = 1e-280
+# Stands in for a logit of -inf, which a count of zero choices would turn into NaN.
+_IMPOSSIBLE = -1e300
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def tape_loglik(
     # One shift serves all rows, so each distinct logit is exponentiated once.
     top = _largest(logit, n_logits)
     for k in range(n_logits):
-        logit[k] -= top
+        logit[k] = _IMPOSSIBLE if logit[k] - top < _IMPOSSIBLE else logit[k] - top
         odds[k] = vector_math.exp(logit[k])
     logit[n_logits], odds[n_logits] = -np.inf, 0.0
     for r in range(n_rows):
@@ -84,6 +86,7 @@ def tape_loglik(
                     term[r] = np.logaddexp(term[r], logit[rows[a * n_rows + r]])
                 total[r] = np.inf
     loglik = _dot(chosen, logit, n_logits) - _dot(weight, term, n_rows)
+    loglik = -np.inf if loglik <= _IMPOSSIBLE else loglik
     if len(gradient) == 0:
         return loglik
 

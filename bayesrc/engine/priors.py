@@ -117,6 +117,9 @@ def _measure(name: str, distribution: Any, bounds: tuple[float, float]) -> Prior
         unconstrained = np.log(quantiles - lower) if lower > -np.inf else np.zeros(3)
         unconstrained -= np.log(upper - quantiles) if upper < np.inf else 0
     low, centre, high = quantiles if (lower, upper) == (-np.inf, np.inf) else unconstrained
-    if not 0 < high - low < np.inf:
-        raise ModelError(f"The prior of {name} has no spread. To fix {name}, give a number.")
+    if not 0 < high - low < np.inf or len(np.unique(draws)) < len(draws):
+        raise ModelError(
+            f"The prior of {name} must have a density on an interval, and must not pile up on one "
+            f"value. To fix {name}, give a number; to bound it, use pm.Truncated."
+        )
     return Prior(lower, upper, centre, (high - low) / 2, distribution)

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import pytensor.tensor as pt
+from pytensor.graph.traversal import ancestors
 
 from bayesrc.errors import ModelError
 from bayesrc.modeling import Memory, Model, Trial
 from bayesrc.modeling.model import declarations, own_members, terms, with_terms
+from bayesrc.modeling.symbols import Symbol, expression_of
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,36 @@ def trace(model: Model) -> Equations:
     updates: dict[str, Any] = {}
     for part in with_terms(model):
         memories = {n for n, m in own_members(type(part)).items() if isinstance(m, Memory)}
-        _, assigned = _call(part, symbols, "learn", trial)
+        _, assigned = _call(
+            part, symbols, "learn", Trial(Symbol(trial.reward), Symbol(trial.chosen))
+        )
         if strays := sorted(set(assigned) - memories):
             raise ModelError(
                 f"{type(part).__name__}.learn assigns to {strays[0]!r}, which is not a Memory."
             )
         updates |= {name: _scalar(part, name, value) for name, value in assigned.items()}
+    _check_scopes(type(model).__name__, declared, updates, trial)
     return Equations(symbols, trial, _logit(model, symbols), updates)
+
+
+def _check_scopes(
+    model_name: str, declared: dict[str, Any], updates: dict[str, Any], trial: Trial
+) -> None:
+    """Refuse updates that treat a memory of the chosen action as if it moved for every action."""
+    chosen_only = [name for name in updates if declared[name].updates == "chosen action"]
+    for name, update in updates.items():
+        used = set(ancestors([update]))
+        if name in chosen_only and trial.chosen in used:
+            raise ModelError(
+                f"{model_name}.{name} uses trial.chosen, but only the chosen action's cell is "
+                "updated. Declare it with Memory(updates='every action')."
+            )
+        for other in [] if name in chosen_only else chosen_only:
+            if "action" in declared[other].per and updates[other].owner and updates[other] in used:
+                raise ModelError(
+                    f"{model_name}.{name} moves for every action, but reads the new {other}, which "
+                    f"exists only for the chosen one. Update {name} before {other}."
+                )
 
 
 def _logit(model: Model, symbols: dict[str, Any]) -> Any:
@@ -50,9 +75,11 @@ def _call(
     model: Model, symbols: dict[str, Any], method: str, *args: Any
 ) -> tuple[Any, dict[str, Any]]:
     """Call a method on a stand-in whose attributes are symbols. Also return what it assigned."""
-    attributes = vars(model) | {n: symbols[n] for n in own_members(type(model)) if n in symbols}
+    attributes = vars(model) | {
+        n: Symbol(symbols[n]) for n in own_members(type(model)) if n in symbols
+    }
     for name, term in terms(model).items():
-        attributes[name] = 0 if term is None else _logit(term, symbols)
+        attributes[name] = 0 if term is None else Symbol(_logit(term, symbols))
     stand_in = object.__new__(type(model))
     vars(stand_in).update(attributes)
     try:
@@ -66,6 +93,6 @@ def _call(
 
 
 def _scalar(model: Model, name: str, value: Any) -> Any:
-    if value is None or (expression := pt.as_tensor(value)).ndim:
+    if value is None or (expression := expression_of(value)).ndim:
         raise ModelError(f"{type(model).__name__}.{name} must give one number, not {value!r}.")
     return expression

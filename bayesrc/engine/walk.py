@@ -16,7 +16,7 @@ from bayesrc.engine.program import Op, Phase
 
 # A node's key is (step, operands...), or one of these followed by a slot or a number's bits.
 SLOT, CONSTANT = -1, -2
-UNAVAILABLE = -1
+UNAVAILABLE = _NOT_STARTED = -1
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -69,8 +69,11 @@ def walk(
     for t in range(len(block)):
         if count + 2 * n_actions * len(instructions) >= len(keys):
             return -1
-        if block[t] != block[start]:
+        if t == 0 or block[t] != block[start]:
             start = t
+            for memory in range(len(cells)):
+                for row in range(cells.shape[1]):
+                    cells[memory, row, 0] = _NOT_STARTED
         for w in range(len(windows)):
             if t == start:
                 for a in range(n_actions):
@@ -81,13 +84,15 @@ def walk(
             if t - 1 - windows[w] >= start and action[t - 1 - windows[w]] >= 0:
                 recent[w, action[t - 1 - windows[w]]] -= 1
 
+        if action[t] < 0:
+            continue
+
         for r in range(len(routines)):
             phase, memory = routines[r, 0], routines[r, 1]
-            if t != start if phase == Phase.START else action[t] < 0:
-                continue
             low, high = 0, n_actions
             if phase == Phase.START:
-                high = 1
+                # A cell starts when first needed, under the condition of that trial.
+                high = int(cells[memory, state[t] * memories[memory, 0], 0] == _NOT_STARTED)
             elif phase == Phase.LEARN and not memories[memory, 2]:
                 low, high = action[t], action[t] + 1
 
@@ -152,9 +157,8 @@ def walk(
                 elif phase == Phase.LEARN:
                     pending[memory, a] = node
                 else:
-                    for row in range(cells.shape[1]):
-                        for column in range(n_actions):
-                            cells[memory, row, column] = node
+                    for column in range(n_actions):
+                        cells[memory, state[t] * memories[memory, 0], column] = node
 
             if phase == Phase.LOGIT and len(uniform):
                 action[t] = _draw(value, logit, t, uniform[t])

@@ -3,8 +3,9 @@
 It takes standardised coordinates x (see `Prior`), so no method depends on the unit of reward.
 """
 
+from collections.abc import Callable
 from enum import IntEnum
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numba
@@ -15,6 +16,7 @@ from bayesrc.arrays import Floats, Ints
 from bayesrc.engine.binding import BoundModel
 from bayesrc.engine.likelihood import tape_loglik, work_size
 from bayesrc.engine.native import call, onwards, pointer
+from bayesrc.engine.priors import Prior
 from bayesrc.engine.tape import record
 
 _FLOATS = types.CPointer(types.float64)
@@ -33,6 +35,16 @@ class Target(IntEnum):
     POSTERIOR = 2  # the density of x, which integrates to the evidence
 
 
+def prepare(bound: BoundModel, target: Target) -> Callable[[int], "Density"]:
+    """Compile what densities need, and return the function that makes a subject's.
+
+    Call this before handing work to threads: PyTensor cannot compile in several at once.
+    """
+    priors = [s.default_prior if target == Target.LIKELIHOOD else s.prior for s in bound.slots]
+    custom = [0 if prior.distribution is None else prior.compiled.address for prior in priors]
+    return partial(Density, bound, target, priors, custom, log_density().address)
+
+
 class Density:
     """A subject's tape and priors, laid out in memory for `log_density`.
 
@@ -42,24 +54,29 @@ class Density:
         The slots that x stands for: those that are not fixed and that apply to this subject.
     """
 
-    def __init__(self, bound: BoundModel, subject: int, target: Target) -> None:
+    def __init__(
+        self,
+        bound: BoundModel,
+        target: Target,
+        priors: list[Prior],
+        custom: list[int],
+        address: int,
+        subject: int,
+    ) -> None:
         self.free = np.flatnonzero(np.isnan(bound.fixed_values) & bound.slots_met(subject))
         self.names = [bound.slots[slot].name for slot in self.free]
-        self.address = log_density().address
+        self.address = address
         self._tape = tape = record(bound, subject, bound.fixed_values)
-        slots = [bound.slots[slot] for slot in self.free]
-        priors = [s.default_prior if target == Target.LIKELIHOOD else s.prior for s in slots]
         reach = _LIKELIHOOD_REACH if target == Target.LIKELIHOOD else np.inf
         scales = [(p.lower, p.upper, p.centre, p.scale, reach) for p in priors]
-        self._scales = np.array(scales).reshape(-1, 5)
-        custom = [0 if p.distribution is None else p.compiled.address for p in priors]
+        self._scales = np.array(scales).reshape(-1, 5)[self.free]
         arrays = tape.code, tape.numbers, self._scales
         self.context = np.array(
             [
                 *(bound.run_steps, len(bound.slots), target),
                 *(word for array in arrays for word in (array.ctypes.data, len(array))),
                 *self.free,
-                *custom,
+                *(custom[slot] for slot in self.free),
             ],
             dtype=np.int64,
         )
@@ -123,6 +140,7 @@ def _log_density(size: int, x: Any, gradient_address: int, result: Any, context:
         slots[context[free + i]] = value
         prior_pull[i] = 0.0
         if context[custom + i]:
+            own[0] = own[1] = np.nan
             call(context[custom + i], (value, own))
             total += own[0]
             prior_pull[i] = own[1] * slope[i]

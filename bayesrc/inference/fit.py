@@ -9,14 +9,14 @@ import xarray as xr
 from bayesrc.arrays import Floats
 from bayesrc.engine.binding import BoundModel, bind
 from bayesrc.errors import InputError, ModelError, require_count
-from bayesrc.inference.density import Density, Target
+from bayesrc.inference.density import Target, prepare
 from bayesrc.inference.optimise import RESTARTS, find_modes
 from bayesrc.modeling import Model
 from bayesrc.parallel import map_subjects, subject_rng
 from bayesrc.results import NO_CHOICES, provenance, warn_of_problems
 from bayesrc.trials.structure import Trials
 
-NOT_FINITE = "the likelihood is not finite"
+NOT_FINITE = "the likelihood or its gradient is not finite"
 
 
 def fit(
@@ -94,10 +94,12 @@ def _sample_all(
     stats = {name: np.zeros(shape, kind) for name, kind in nuts.STATS.items()}
     measures = "r_hat", "ess_bulk", "divergences", "target_accept", "thinning", "modes"
 
+    density_of = prepare(bound, Target.POSTERIOR)
+
     def sample(subject: int) -> dict[str, Any]:
         if not bound.trials.n_answered[subject]:
             return {"problem": NO_CHOICES}
-        density = Density(bound, subject, Target.POSTERIOR)
+        density = density_of(subject)
         _fill_fixed(bound, subject, values[:, :, subject])
         if not density.size:
             return {"problem": ""}
@@ -130,13 +132,17 @@ def point_estimates(
     subjects = bound.trials.subjects
     values, errors = np.full((2, len(subjects), len(bound.slots)), np.nan)
 
+    density_of = prepare(bound, Target.MODE if method == "map" else Target.LIKELIHOOD)
+
     def maximise(subject: int) -> dict[str, Any]:
         if not bound.trials.n_answered[subject]:
             return {"problem": NO_CHOICES}
-        density = Density(bound, subject, Target.MODE if method == "map" else Target.LIKELIHOOD)
+        density = density_of(subject)
         modes = find_modes(density, subject_rng(seed, subjects[subject], method), restarts)
         if not modes or not modes[0].converged:
-            return {"problem": "the optimiser did not converge" if modes else NOT_FINITE}
+            return {
+                "problem": "no maximum found; the density may have none" if modes else NOT_FINITE
+            }
         best = modes[0]
         _fill_fixed(bound, subject, values[subject])
         values[subject, density.free], slopes = density.values(best.x)

@@ -50,6 +50,12 @@ class Model(Declaration):
             for name, member in declarations(self).items()
             if isinstance(member, Parameter | Setting)
         ]
+        for name in known:
+            if name not in members and hasattr(type(self), name):
+                raise ModelError(
+                    f"{type(self).__name__} sets {name} as a plain attribute, which would have no "
+                    f"effect. Give it as a keyword: {type(self).__name__}({name}=...)."
+                )
         if unknown := [name for name in options if name not in {*known, *self._terms}]:
             raise ModelError(
                 f"{type(self).__name__} has no option {listing(map(repr, unknown))}. "

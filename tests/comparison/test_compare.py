@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -120,8 +122,8 @@ def test_models_scored_on_different_data_are_refused(agents, change):
     joined = xr.concat(
         [first.sel(model=["M0"]), second.sel(model=["M1"])],
         "model",
-        coords="different",
-        compat="equals",
+        coords="minimal",
+        compat="override",
     )
     with pytest.raises(brc.InputError, match="different trials or choice sets"):
         brc.group_selection(joined)
@@ -142,3 +144,16 @@ def test_reference_evidence_on_steyvers2019(public):
         [-525.9307, -528.0666, -554.4285],
     ]
     np.testing.assert_allclose(found, expected, rtol=0, atol=0.05)
+
+
+def test_a_users_prior_is_compiled_before_threads_start(agents, monkeypatch):
+    threads, compile_graph = [], pm.pytensorf.compile
+
+    def spy(*args, **kwargs):
+        threads.append(threading.current_thread())
+        return compile_graph(*args, **kwargs)
+
+    monkeypatch.setattr(pm.pytensorf, "compile", spy)
+    models, trials = {"own": DeltaRule(tau=pm.Laplace.dist(0, 1)), "M1": DeltaRule()}, agents(4)
+    xr.testing.assert_equal(*(brc.compare(models, trials, workers=n) for n in (4, 1)))
+    assert set(threads) == {threading.main_thread()}

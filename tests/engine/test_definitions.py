@@ -4,13 +4,14 @@ import math
 from collections import defaultdict
 
 import numpy as np
+import pandas as pd
 import pytest
 from oracles import ragged_table
 from scipy.special import logsumexp
 
 import bayesrc as brc
 from bayesrc.engine.binding import bind
-from bayesrc.inference.density import Density, Target
+from bayesrc.inference.density import Target, prepare
 from bayesrc.modeling import Memory, Model, Positive, Real, Unit, maximum, sigmoid, where
 from bayesrc.models import DeltaRule, Perseveration
 
@@ -62,7 +63,7 @@ def test_a_users_model_equals_its_plain_loop(seed):
     expected = coupled_loop(table, actions, **params)
     assert brc.loglik(Coupled(), trials, params).item() == pytest.approx(expected, abs=1e-9)
 
-    density, x = Density(bind(Coupled(), trials), 0, Target.POSTERIOR), np.array([[0.3, -0.2, 0.5]])
+    density, x = prepare(bind(Coupled(), trials), Target.POSTERIOR)(0), np.array([[0.3, -0.2, 0.5]])
     slopes = (density(x + 1e-6 * np.eye(3)) - density(x - 1e-6 * np.eye(3))) / 2e-6
     np.testing.assert_allclose(density.gradient(x)[0], slopes, rtol=1e-5, atol=1e-6)
 
@@ -103,6 +104,17 @@ class Forgets(DeltaRule):
         self.vaule = trial.reward
 
 
+class BranchesOnEquality(DeltaRule):
+    def learn(self, trial):
+        if trial.reward == 1:
+            self.value += 1
+
+
+class DecaysNothing(DeltaRule):
+    def learn(self, trial):
+        self.value = where(trial.chosen, trial.reward, 0.9 * self.value)
+
+
 class Silent(Model):
     def logits(self):
         pass
@@ -114,8 +126,43 @@ class Silent(Model):
         (Branches, "Branches.logits.*use where"),
         (Forgets, "'vaule', which is not a Memory"),
         (Silent, "one number"),
+        (BranchesOnEquality, "use where"),
+        (DecaysNothing, "updates='every action'"),
+        (type("Shadows", (DeltaRule,), {"tau": 0}), "as a keyword"),
     ],
 )
 def test_mistakes_in_a_definition_name_the_model(model, message, choices):
     with pytest.raises(brc.ModelError, match=message):
         bind(model(), choices("AB", [0, 1]))
+
+
+class Prospect(Model):
+    """A branch that is not taken is NaN, and an action that was just taken is impossible."""
+
+    curvature = Positive(0, 0.5)
+    value = Memory()
+    last = Memory(per=("action",), updates="every action")
+
+    def learn(self, trial):
+        gain, loss = trial.reward**self.curvature, -((-trial.reward) ** self.curvature)
+        self.value = where(trial.reward >= 0, gain, loss)
+        self.last = trial.chosen
+
+    def logits(self):
+        return where(self.last == 1, -np.inf, self.value)
+
+
+def test_branches_not_taken_spoil_neither_likelihood_nor_gradient():
+    table = pd.DataFrame({"action": list("ABCAB"), "reward": [3, -2, 2, 1, 1]})
+    trials = brc.read_trials(table)
+
+    def by_hand(c):
+        differences = np.array([0, -(3**c), 3**c + 2**c, -(2**c) - 2**c])
+        return np.log(1 / 3) - np.log1p(np.exp(-differences)).sum()
+
+    assert brc.loglik(Prospect(), trials, {"curvature": 0.7}).item() == pytest.approx(by_hand(0.7))
+    density = prepare(bind(Prospect(), trials), Target.LIKELIHOOD)(0)
+    slope = 0.5 * (by_hand(1 + 1e-6) - by_hand(1 - 1e-6)) / 2e-6
+    assert density.gradient(np.zeros((1, 1))).item() == pytest.approx(slope)
+    repeated = brc.read_trials(table.assign(action=list("AABCA")))
+    assert brc.loglik(Prospect(), repeated, {"curvature": 0.7}).item() == -np.inf

@@ -202,3 +202,19 @@ def test_reference_log_likelihoods_on_collins2018(public):
     expected = [-363.46250353, -529.41785114, -325.27874284]
     np.testing.assert_allclose(found.sel(subject=[83, 84, 85]), expected, rtol=0, atol=1e-6)
     assert found.sum().item() == pytest.approx(-39686.83824455, abs=1e-6)
+
+
+def test_each_state_can_have_its_own_start(choices):
+    model = DeltaRule(beta=2, learning_rate=0.5, tau=0, initial_value=brc.By("state"))
+    trials = choices("AAAA", [1] * 4, state=list("xyxy"))
+    second_visits = brc.choice_probabilities(model, trials, {"initial_value": {"x": 0, "y": 5}})[
+        2:, 0
+    ]
+    np.testing.assert_allclose(second_visits, 1 / (1 + np.exp([-1, 4])))
+
+
+def test_a_start_comes_from_the_first_answered_trial(choices):
+    trials = choices("-ABAAB", [None, 1, 0, 1, 1, 0], load=list("pqqqqq"))
+    models = DeltaRule(initial_value=brc.By("load")), DeltaRule(initial_value=None)
+    first, second = (brc.fit(m, trials, method="map").diagnostics["loglik"].item() for m in models)
+    assert first == pytest.approx(second)

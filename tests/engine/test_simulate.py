@@ -62,3 +62,24 @@ def test_an_agent_depends_only_on_the_seed_and_its_own_design():
 def test_guessing_the_rewards_of_unseen_actions_is_announced(choices):
     with pytest.warns(brc.ResultWarning, match="never taken"):
         brc.simulate(DeltaRule(), choices("AAA", [1, 0, 1]), PARAMS)
+
+
+@pytest.mark.filterwarnings("ignore:The task declares no rewards")
+@pytest.mark.parametrize("declared", [True, False])
+def test_graded_rewards_do_not_depend_on_other_subjects(declared):
+    table, actions = ragged_table(1)
+    means = {state: np.arange(len(actions)) for state in range(4)} if declared else None
+    design = brc.read_trials(table, actions=actions, reward_table=means)
+    model = DeltaRule(initial_value=0)
+    together = brc.simulate(model, design, PARAMS).select("s1")
+    np.testing.assert_array_equal(
+        together.reward, brc.simulate(model, design.select("s1"), PARAMS).reward
+    )
+
+
+def test_rewards_stay_among_the_tasks_outcomes():
+    table = pd.DataFrame({"action": [1, 2] * 5000, "reward": [-1, 0, 0, 0, 0, 1, 1, 1] * 1250})
+    design = brc.read_trials(table, reward_table={1: [-0.5, 0.8]})
+    played = brc.simulate(KnownValues(tau=0), design, {"beta": 0.1}).to_dataframe()
+    assert set(played.reward) == {-1, 0, 1}
+    np.testing.assert_allclose(played.groupby("action").reward.mean(), [-0.5, 0.8], atol=0.03)

@@ -85,6 +85,7 @@ def test_bic_ignores_the_prior(agents):
         ({"beta": pm.Normal.dist(0, 1)}, "pm.Truncated"),
         ({"tau": pm.Normal.dist(0, 1, size=3)}, "one number"),
         ({"tau": pm.Poisson.dist(1)}, "continuous"),
+        ({"tau": pm.Censored.dist(pm.Normal.dist(), 0, None)}, "pile up"),
         ({"tau": pm.Flat.dist()}, "proper"),
         ({"tau": pm.Normal.dist(pm.Normal.dist(), 1)}, "fixed"),
         ({"tau": stats.norm(0, 1)}, "pm.Normal.dist"),

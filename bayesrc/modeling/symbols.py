@@ -1,0 +1,49 @@
+"""The values that a model's methods compute with, and the functions that apply to them."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import pytensor.tensor as pt
+
+
+def _lift(function: Callable[..., Any], *, reflected: bool = False) -> Callable[..., Any]:
+    def on_symbols(*arguments: Any) -> "Symbol":
+        operands = [expression_of(argument) for argument in arguments]
+        return Symbol(function(*(reversed(operands) if reflected else operands)))
+
+    return on_symbols
+
+
+class Symbol:
+    """A number not known until the model runs.
+
+    It wraps a PyTensor scalar, for which `==` would test identity and quietly be False.
+    """
+
+    def __init__(self, expression: Any) -> None:
+        self.expression = expression
+
+    def __bool__(self) -> bool:
+        raise TypeError("a value that changes from trial to trial cannot be true or false.")
+
+    # NumPy's scalars then defer to the reflected operators below.
+    __array_ufunc__ = None
+    __add__, __radd__ = _lift(pt.add), _lift(pt.add, reflected=True)
+    __sub__, __rsub__ = _lift(pt.sub), _lift(pt.sub, reflected=True)
+    __mul__, __rmul__ = _lift(pt.mul), _lift(pt.mul, reflected=True)
+    __truediv__, __rtruediv__ = _lift(pt.true_div), _lift(pt.true_div, reflected=True)
+    __pow__, __rpow__ = _lift(pt.pow), _lift(pt.pow, reflected=True)
+    __neg__, __abs__ = _lift(operator.neg), _lift(operator.abs)
+    __lt__, __le__, __gt__, __ge__ = _lift(pt.lt), _lift(pt.le), _lift(pt.gt), _lift(pt.ge)
+    __eq__, __ne__ = _lift(pt.eq), _lift(pt.neq)
+    __and__, __or__, __invert__ = _lift(pt.and_), _lift(pt.or_), _lift(pt.invert)
+
+
+def expression_of(value: Any) -> Any:
+    """The PyTensor variable for a symbol or a plain number."""
+    return value.expression if isinstance(value, Symbol) else pt.as_tensor(value)
+
+
+exp, log, sqrt, sigmoid = _lift(pt.exp), _lift(pt.log), _lift(pt.sqrt), _lift(pt.sigmoid)
+maximum, minimum, where = _lift(pt.maximum), _lift(pt.minimum), _lift(pt.switch)
