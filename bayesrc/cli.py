@@ -69,7 +69,7 @@ def _read(options: argparse.Namespace) -> "Trials":
     from bayesrc.trials.datasets import REGISTRY
 
     names = *_COLUMNS, "block", "available", "missed", "actions", "subject_covariates"
-    names += "reward_table", "reward_range", "correct_pays", "practised"
+    names += "reward_table", "outcomes", "reward_range", "correct_pays", "practised"
     given: dict[str, Any] = {name: value for name in names if (value := getattr(options, name))}
     if Path(options.data).is_file():
         return brc.read_trials(options.data, condition=options.condition, **given)
@@ -109,6 +109,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--missed", metavar="CODE", **several, help="what the action column holds for no response")
     add("--actions", metavar="LABEL", **several, help="all the actions, chosen or not")
     add("--reward-table", metavar="CSV", help="expected rewards: a row a state, a column an action")
+    add("--outcomes", metavar="VALUE", type=float, **several, help="all that a reward can be")
     add("--reward-range", metavar=("LOW", "HIGH"), nargs=2, type=float, help="the rewards' limits")
     add("--correct-pays", metavar=("RIGHT", "WRONG"), nargs=2, type=float, help="mean rewards")
     add("--condition", metavar="NAME", help="split the trade-off, and fit a beta, by this column")

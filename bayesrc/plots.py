@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 _COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
 _MARKERS = "osD^vP"
+_DASHES = "-", "--", "-.", ":"
 _MOST_IN_LEGEND = 14
 
 
@@ -30,7 +31,7 @@ def plot_tradeoff(tradeoff: xr.Dataset | xr.DataTree, ax: Axes | None = None) ->
         if condition is None
         else [placed.isel({condition: i}) for i in range(placed.sizes[condition])]
     )
-    crowded = placed.complexity.size > 300
+    crowded = placed.complexity.size > 600
 
     handles, labels = [], []
     for index, level in enumerate(levels):
@@ -38,29 +39,27 @@ def plot_tradeoff(tradeoff: xr.Dataset | xr.DataTree, ax: Axes | None = None) ->
             "color": _COLOURS[index % len(_COLOURS)],
             "marker": _MARKERS[index % len(_MARKERS)],
         }
-        ax.plot(level.curve_complexity, level.curve_reward, color=style["color"], linewidth=1.8)
-        ax.scatter(
-            level.complexity,
-            level.reward,
-            s=9 if crowded else 26,
-            alpha=0.4 if crowded else 0.7,
-            linewidths=0,
-            **style,
-        )
+        # Each level has its own dashes, since frontiers often coincide.
+        line = {"color": style["color"], "linestyle": _DASHES[index % len(_DASHES)]}
+        ax.plot(level.curve_complexity, level.curve_reward, linewidth=1.6, **line)
+        size, alpha = (10, 0.45) if crowded else (24, 0.75)
+        ax.scatter(level.complexity, level.reward, size, alpha=alpha, linewidths=0, **style)
         if condition is not None and len(levels) <= _MOST_IN_LEGEND:
-            handles.append(Line2D([], [], linestyle="", **style))
+            handles.append(Line2D([], [], **style | line))
             labels.append(f"{condition} = {level[condition].item()}")
 
     handles.append(Line2D([], [], color="0.4", marker="o", linestyle=""))
     labels.append("One subject")
     if np.isfinite(placed.curve_reward).any():
         handles.append(Line2D([], [], color="0.4"))
-        labels.append("Frontier, mean over blocks")
+        labels.append("Mean frontier")
     else:
         ax.set_title("These data give no frontier")
     # Users' labels are text, even with dollar signs in them.
     with matplotlib.rc_context({"text.parse_math": False}):
-        ax.legend(handles, labels, loc="lower right", frameon=False)
+        ax.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    most = placed.curve_complexity.max().item()
+    ax.set_xlim(-0.03 * most, 1.03 * most)
     ax.set_xlabel(f"Policy complexity ({placed.complexity.attrs['units']})")
     ax.set_ylabel("Mean reward per trial")
     ax.spines[["top", "right"]].set_visible(False)

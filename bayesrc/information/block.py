@@ -28,9 +28,13 @@ def block_standing(
     reward: Floats,
     expected: Floats,
     available: Bools | None,
+    unusable: str,
     rng: np.random.Generator,
 ) -> Standing:
-    """The arrays cover the block's answered trials. `expected` is Q, by trial and action."""
+    """The arrays cover the block's answered trials. `expected` is Q, by trial and action.
+
+    `unusable` is empty, or a reason known beforehand why there can be no frontier.
+    """
     n_actions = expected.shape[1]
     _, first, state = np.unique(state, return_index=True, return_inverse=True)
     cells = np.bincount(state * n_actions + action, minlength=len(first) * n_actions)
@@ -43,10 +47,15 @@ def block_standing(
 
     offered = np.ones(n_actions, bool) if available is None else available[0]
     table = expected[first][:, offered]
-    if available is not None and (available != offered).any():
+    if unusable:
+        standing.problem = unusable
+    elif available is not None and (available != offered).any():
         standing.problem = "the available actions change within a block"
     elif np.isnan(table).any():
-        standing.problem = "some actions were taken too rarely in some states to know what they pay"
+        standing.problem = (
+            "some actions were taken too rarely to know what they pay; declare a reward table, "
+            "or correct_pays"
+        )
     elif (expected[:, offered] != table[state]).any():
         standing.problem = (
             "a state's rewards change within a block; start a new block where they do"

@@ -11,6 +11,8 @@ PRIOR_COUNT = 0.1
 def expected_complexity(counts: Ints) -> Floats:
     """The posterior mean under a Dirichlet prior (Hutter 2002), for shape (..., state, action)."""
     n_states, n_actions = counts.shape[-2:]
+    if n_states == 1:
+        return np.zeros(counts.shape[:-2])
 
     def summed(margin: Ints, cells: int) -> Floats:
         # Counts repeat, so evaluate n·ψ(n + 1) once for each that could occur.
@@ -28,6 +30,8 @@ def posterior_draws(counts: Ints, draws: int, rng: np.random.Generator) -> tuple
     """Draws of the joint distribution, shape (state, action, draw), and of its complexity."""
     joint = rng.standard_gamma((counts + PRIOR_COUNT)[..., None], (*counts.shape, draws))
     joint /= joint.sum(axis=(0, 1))
+    if len(counts) == 1:
+        return joint, np.zeros(draws)
     entropies = _entropy(joint.sum(axis=0)) + _entropy(joint.sum(axis=1))
     return joint, np.maximum(entropies - _entropy(joint.reshape(-1, draws)), 0)
 

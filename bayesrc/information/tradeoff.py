@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from bayesrc.arrays import Ints
 from bayesrc.errors import InputError, warn
 from bayesrc.information.block import Standing, block_standing
 from bayesrc.information.units import Units, nats_in
 from bayesrc.parallel import map_subjects, subject_rng
 from bayesrc.results import NO_CHOICES, provenance, warn_of_problems
 from bayesrc.trials.labels import dimension_name
-from bayesrc.trials.payoffs import payoffs
+from bayesrc.trials.payoffs import Payoffs, contradicts, payoffs
 from bayesrc.trials.structure import Trials, require_trials
 from bayesrc.trials.task import REWARD_SOURCES
 
@@ -75,7 +76,6 @@ def tradeoff(
         raise InputError(f"ci_prob must lie between 0 and 1, not {ci_prob}.")
     level, levels = (np.zeros(len(trials), np.int32), [None]) if by is None else trials.levels(by)
     expected = payoffs(trials)
-    one_state = len(trials.states) == 1
     # Up to the most that any policy can cost, and denser where the curve is steep.
     grid = np.log(len(trials.task.actions)) * np.linspace(0, 1, _CURVE_POINTS) ** 2
 
@@ -90,16 +90,15 @@ def tradeoff(
             return NO_CHOICES, {}
         unit = trials.block[answered] * np.int64(len(levels)) + level[answered]
         order = np.argsort(unit, kind="stable")
+        unusable = (
+            _ONE_STATE if len(trials.states) == 1 else _misfit(trials, expected, answered, level)
+        )
         standings = defaultdict(list)
         for rows in np.split(answered[order], np.flatnonzero(np.diff(unit[order])) + 1):
             available = None if trials.available is None else trials.available[rows]
             observed = trials.state[rows], trials.action[rows], trials.reward[rows]
-            q = (
-                np.full((len(rows), len(trials.task.actions)), np.nan)
-                if one_state
-                else expected.on(rows)
-            )
-            standings[level[rows[0]]].append(block_standing(*observed, q, available, rng))
+            standing = block_standing(*observed, expected.on(rows), available, unusable, rng)
+            standings[level[rows[0]]].append(standing)
         curves = {}
         for at, blocks in standings.items():
             n_blocks[subject, at] = len(blocks)
@@ -108,7 +107,7 @@ def tradeoff(
             if not any(block.problem for block in blocks):
                 curves[at] = np.mean([b.curve.reward_at(grid) for b in blocks if b.curve], axis=0)
         problems = (block.problem for blocks in standings.values() for block in blocks)
-        return _ONE_STATE if one_state else next(filter(None, problems), ""), curves
+        return next(filter(None, problems), ""), curves
 
     rows = list(map_subjects(measure, len(trials.subjects), "Trade-off", workers, progress))
     curve = np.full((len(levels), _CURVE_POINTS), np.nan)
@@ -139,6 +138,19 @@ def tradeoff(
         warn(f"The task declares no rewards, so the frontier's are {result.attrs['rewards']}.")
     warn_of_problems("The frontier", result.problem)
     return result.squeeze(dimension, drop=True) if by is None else result
+
+
+def _misfit(trials: Trials, expected: Payoffs, answered: Ints, level: Ints) -> str:
+    """Why a subject's rewards rule out the task's Q, or an empty string."""
+    due = expected.values[expected.index[answered], trials.action[answered]]
+    rows, due = answered[~np.isnan(due)], due[~np.isnan(due)]
+    groups = [level[rows], trials.block[rows], trials.state[rows]]
+    if not contradicts(trials.task, due, trials.reward[rows], groups):
+        return ""
+    return (
+        "the rewards earned are far from those that the task expects; correct the reward table, or "
+        "declare the condition on which they depend"
+    )
 
 
 def _average(blocks: list[Standing], ci_prob: float) -> dict[str, float]:

@@ -43,9 +43,9 @@ class DeclaredRewards:
                     f"declared range, {low:g} to {high:g}."
                 )
 
-    def complete(self, trials: Trials) -> Task:
+    def complete(self, trials: Trials, actions_declared: bool) -> Task:
         """The trials' task, with everything about its rewards filled in."""
-        task = self._with_source(trials)
+        task = self._with_source(trials, actions_declared)
         seen = trials.reward[trials.answered]
         values = pd.unique(seen) if self.outcomes is None else _finite("outcomes", self.outcomes)
         limits = [values.min(), values.max()]
@@ -65,12 +65,14 @@ class DeclaredRewards:
         continuous = task.graded and len(values) > min(MOST_LISTED_OUTCOMES, len(seen) / 2)
         return replace(task, outcomes=None) if continuous else task
 
-    def _with_source(self, trials: Trials) -> Task:
+    def _with_source(self, trials: Trials, actions_declared: bool) -> Task:
         task, pays = trials.task, self.correct_pays
         if pays is not None and (trials.correct is None or self.reward_table is not None):
             raise InputError("correct_pays needs a correct column, and no reward table.")
         if self.reward_table is not None:
-            checked = payoffs.declared_table(self.reward_table, trials.states, task.actions)
+            checked = payoffs.declared_table(
+                self.reward_table, trials.states, task.actions, actions_declared
+            )
             return replace(task, reward_source="table", reward_table=checked)
         if trials.correct is not None:
             if pays is not None:

@@ -40,18 +40,31 @@ def as_labels(keys: Sequence[str]) -> pd.Index:
     return pd.Index(keys, dtype=object)
 
 
-def encode(column: pd.Series, *, as_typed: bool = False) -> tuple[Ints, pd.Index]:
+def encode(
+    column: pd.Series, *, as_typed: bool = False, keep_words: bool = False
+) -> tuple[Ints, pd.Index]:
     """Codes into sorted labels, with `BLANK` for empty cells.
 
-    `as_typed` keeps "1" and "1.0" apart when both occur, as subjects' ids need.
+    `as_typed` keeps "1" and "1.0" apart when both occur, as subjects' ids need. Among numbers,
+    words such as NA count as empty, unless `as_typed` or `keep_words` is set.
     """
-    codes, values = pd.factorize(column)
+    codes, values = pd.factorize(hashable(column))
     keys = [label_key(value) for value in values]
     if as_typed:
         typed = [str(value).strip() for value in values]
         keys = typed if len(set(typed)) > len(set(keys)) else keys
     ordered = sorted_keys(keys)
+    others = [key for key in ordered if key.lower() not in EMPTY_NUMBERS]
+    if not (as_typed or keep_words) and others and all(map(_is_number, others)):
+        ordered = others
     return take_codes(positions(keys, ordered), codes), as_labels(ordered)
+
+
+def hashable(column: pd.Series) -> pd.Series:
+    """The column, with cells such as lists turned into text so that they can be labels."""
+    if column.dtype != object:
+        return column
+    return column.map(lambda cell: cell if pd.api.types.is_hashable(cell) else str(cell))
 
 
 def sorted_keys(keys: Iterable[str]) -> list[str]:
@@ -94,7 +107,7 @@ def is_empty_number(column: pd.Series) -> pd.Series:
 def dimension_name(column: str, taken: Iterable[str]) -> str:
     """A column's name as a dimension that netCDF can store and that hides no other name."""
     name = column.replace("/", "_")
-    return f"{name}_level" if name in {*taken, "subject", "chain", "draw"} else name
+    return f"{name}_level" if name in {*taken, "subject", "chain", "draw", "quantile"} else name
 
 
 def _is_number(key: str) -> bool:

@@ -32,7 +32,15 @@ def playing_order(
     continues = _repeats(subject[timeline])
     restarts = np.bincount(subject[timeline], continues & _repeats(time[timeline])) > 0
     runs = np.bincount(subject[timeline], ~(continues & _repeats(block[timeline])))
-    if (broken := ~restarts & (runs > np.bincount(subject[order], ~same_block))).any():
+    n_blocks = np.bincount(subject[order], ~same_block)
+    broken = ~restarts & (runs > n_blocks)
+
+    # Nor may it come in several stretches of rows that, being in order, were not shuffled.
+    listed = _sort(subject)
+    stretches = np.bincount(subject[listed], ~(_repeats(subject[listed]) & _repeats(block[listed])))
+    shuffled = np.bincount(subject[order], same_block & (np.diff(order, prepend=0) < 0)) > 0
+    broken |= ~shuffled & (stretches > n_blocks) & (np.bincount(subject) >= 4 * stretches)
+    if broken.any():
         hint = " If the rows are out of order, name the trial column." if trial is None else ""
         raise InputError(
             f"Subject {listing(subjects[broken])} returns to a block after starting another. "

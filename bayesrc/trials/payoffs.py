@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc
+from scipy.special import fdtrc, rel_entr
 
 from bayesrc.arrays import Floats, Ints
 from bayesrc.errors import InputError, listing
 from bayesrc.trials.labels import BLANK, label_key, match
 from bayesrc.trials.structure import Trials
 from bayesrc.trials.table import Source, Table
-from bayesrc.trials.task import RewardSource
+from bayesrc.trials.task import RewardSource, Task
 
 # A mean of fewer noisy rewards would let luck pick the best action and lift the frontier.
 FEWEST_NOISY_REWARDS = 5
@@ -55,9 +55,12 @@ def payoffs(trials: Trials) -> Payoffs:
 
 
 def declared_table(
-    table: RewardTable, states: pd.Index, actions: Sequence[Any]
+    table: RewardTable, states: pd.Index, actions: Sequence[Any], ordered: bool
 ) -> dict[str, tuple[float, ...]]:
-    """Check a user's table, with a row for each state and a column for each action."""
+    """Check a user's table, with a row for each state and a column for each action.
+
+    Rows without labels need actions that are `ordered`, as declared ones and numbers are.
+    """
     if not isinstance(table, pd.DataFrame | Mapping):
         cells = Table.load(table).cells
         table = cells.set_index(cells.columns[0])
@@ -66,6 +69,11 @@ def declared_table(
         if isinstance(row, Mapping | pd.Series):
             by_action = {label_key(action): value for action, value in row.items()}
             row = [by_action.get(label_key(action)) for action in actions]
+        elif not ordered and any(isinstance(action, str) for action in actions):
+            raise InputError(
+                "The reward table's rows do not say which action each number is for. Give each row "
+                "as a dict, or give their order with the actions option."
+            )
         values = pd.to_numeric(pd.Series(row, dtype=object), errors="coerce").to_numpy(float)
         if len(values) != len(actions) or not np.isfinite(values).all():
             raise InputError(
@@ -122,10 +130,39 @@ def estimated_table(trials: Trials) -> dict[str, tuple[float, ...]]:
 
 
 def situations(trials: Trials, scope: RewardSource) -> tuple[Ints, int]:
-    """A code for each state within each unit of the scope, and how many there are."""
+    """A code for each state within each unit of the scope, and how many there are.
+
+    Short of the whole study, each level of the condition is a unit of its own.
+    """
     unit = {"subject": trials.subject, "block": trials.block}.get(scope, np.zeros(1, np.int64))
+    if scope != "study":
+        level, levels = _condition(trials)
+        unit = unit * np.int64(len(levels)) + level
     codes, found = pd.factorize(unit * np.int64(len(trials.states) + 1) + trials.state + 1)
     return codes, len(found)
+
+
+def contradicts(task: Task, expected: Floats, reward: Floats, groups: list[Ints]) -> bool:
+    """Whether, within any of these groupings, choices paid far from the reward expected of them.
+
+    This is a Chernoff bound, which holds however rewards are spread over the task's range: the
+    chance of a false alarm is below one in a million for each group.
+    """
+    low, high = task.reward_range
+    if low == high:
+        return False
+    value, values = pd.factorize(expected)
+    for group in groups:
+        cell = pd.factorize(group * np.int64(len(values)) + value)[0]
+        size = np.bincount(cell)
+        # Clipping forgives a few stray rewards where there should be none.
+        seen, due = (
+            ((np.bincount(cell, amount) / size - low) / (high - low)).clip(0.02, 0.98)
+            for amount in (reward, expected)
+        )
+        if (size * (rel_entr(seen, due) + rel_entr(1 - seen, 1 - due)) > 15).any():
+            return True
+    return False
 
 
 def _estimate(trials: Trials, scope: RewardSource) -> Payoffs:

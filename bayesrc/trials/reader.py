@@ -10,10 +10,12 @@ import pandas as pd
 from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.errors import InputError, counted, listing
 from bayesrc.trials import payoffs
+from bayesrc.trials.correct import read_correct
 from bayesrc.trials.declaring import DeclaredRewards
-from bayesrc.trials.labels import BLANK, as_list, encode
+from bayesrc.trials.labels import BLANK, as_list, encode, hashable
+from bayesrc.trials.offers import Offers, availability, read_offers
 from bayesrc.trials.ordering import playing_order
-from bayesrc.trials.responses import Offers, availability, read_actions, read_correct, read_offers
+from bayesrc.trials.responses import read_actions
 from bayesrc.trials.structure import Trials
 from bayesrc.trials.table import Source, Table
 from bayesrc.trials.task import Task
@@ -92,7 +94,7 @@ def read_trials(
         actions, outcomes, reward_range = task.actions, task.outcomes, task.reward_range
 
     table = Table.load(source)
-    block_columns = [block] if isinstance(block, str) else list(block or ())
+    block_columns = [] if block is None else as_list(block)
     given = {"subject": subject, "block": next(iter(block_columns), None), "trial": trial}
     given |= {"state": state, "action": action, "reward": reward, "correct": correct}
     names = _find_columns(table, given)
@@ -100,6 +102,11 @@ def read_trials(
     table, notes = _trial_rows(table, names)
 
     subject_codes, subjects = _labels(table, names.get("subject"), as_typed=True)
+    if subject is None and len(subjects) == len(table.rows) > 10:
+        raise InputError(
+            f"The column {names['subject']!r} differs on every row, so it does not look like the "
+            "subject. Name the right one with the subject option."
+        )
     block_codes, block_labels = _blocks(table, block_columns)
     number = table.numbers(names["trial"]) if "trial" in names else None
     order = playing_order(table, subject_codes, block_codes, number, subjects)
@@ -119,6 +126,11 @@ def read_trials(
         also_named=list(offers),
     )
     answered = action_codes != BLANK
+    if (unpaid := answered & table.blank(names["reward"])).any():
+        raise InputError(
+            f"The column {names['reward']!r} is empty in {table.where(unpaid)}, where there is a "
+            "choice. Fill in the reward if there was one. Trials with no feedback are unsupported."
+        )
     rewards = np.where(answered, table.numbers(names["reward"], needed=answered), np.nan)
     declared = DeclaredRewards(outcomes, reward_range, reward_table, correct_pays)
     declared.check(table, rewards)
@@ -127,7 +139,10 @@ def read_trials(
     best = None
     if "correct" in names:
         try:
-            best = read_correct(table, names["correct"], action_codes, rewards, action_labels)
+            situation = block_index * np.int64(len(states)) + state_codes
+            best = read_correct(
+                table, names["correct"], situation, action_codes, rewards, action_labels
+            )
         except InputError as error:
             if correct is not None:
                 raise
@@ -163,7 +178,7 @@ def read_trials(
     if subject_covariates is not None:
         trials = _join_subjects(trials, Table.load(subject_covariates), names.get("subject"))
     if task is None:
-        task = declared.complete(trials)
+        task = declared.complete(trials, actions_declared=actions is not None)
     elif task.reward_source == "correct" and best is None:
         raise InputError("The task takes its rewards from a correct column. Name it.")
     trials = replace(trials, task=task)
@@ -194,15 +209,23 @@ def _trial_rows(table: Table, names: dict[str, str]) -> tuple[Table, list[str]]:
     """Leave out rows, such as instructions, that show no sign of being a trial."""
     marker = next((role for role in ("state", "trial", "block", "subject") if role in names), None)
     empty = table.blank(names["action"]) & table.blank(names["reward"])
-    empty &= table.blank(names[marker]) if marker else table.file is not None and _ends(empty)
+    if marker is None:
+        empty &= table.file is not None and _ends(empty)
+    elif empty.any():
+        # Instructions and feedback are often logged as stimuli, which nobody ever answers.
+        shown = hashable(table.cells[names[marker]])
+        unanswered = ~shown.isin(shown[~empty].dropna()).to_numpy()
+        only_stimuli = marker == "state" and "trial" not in names
+        empty &= unanswered & (only_stimuli | table.blank(names[marker]))
     if empty.all():
         raise InputError(f"{table.file or 'The table'} holds no trials.")
     notes = [note for role, note in _WITHOUT.items() if role not in names]
     if not empty.any():
         return table, notes
     notes.append(
-        f"Left out {counted(int(empty.sum()), 'row')} with no {f'{marker}, ' if marker else ''}"
-        f"action or reward: {table.where(empty)}."
+        f"Left out {counted(int(empty.sum()), 'row')} with no action, no reward and no "
+        f"{'state that was ever answered' if marker == 'state' else marker or 'trial after them'}: "
+        f"{table.where(empty)}."
     )
     return table.take(~empty), notes
 

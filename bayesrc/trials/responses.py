@@ -1,20 +1,19 @@
-"""Which cells of a table are actions, which are misses, and which actions were on offer."""
+"""Which cells of a table are actions, and which are misses."""
 
 import re
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesrc.arrays import Bools, Floats, Ints
+from bayesrc.arrays import Floats, Ints
 from bayesrc.errors import InputError, counted, listing
 from bayesrc.trials.labels import (
-    BLANK,
     EMPTY_NUMBERS,
     as_labels,
     label_key,
-    match,
     positions,
     sorted_keys,
     take_codes,
@@ -22,11 +21,14 @@ from bayesrc.trials.labels import (
 from bayesrc.trials.table import Table
 
 MOST_ACTIONS = 200
+# With more of the rows blank than this, the blanks are unlikely all to be lapses of attention.
+_MOST_BLANK = 0.4
 _MISS_WORDS = re.compile(
-    r"none|miss(ed|ing)?|time[ _-]?out|timed[ _-]?out|no[ _-]?resp(onse)?|too[ _-]?(slow|late)"
-    r"|\[\]|[-.?]",
+    r"miss(ed|ing)?|timed?[ _-]?out|no[ _-]?(resp|response|key|answer)|(too[ _-]?)?late"
+    r"|too[ _-]?slow|omit(ted)?|omission|undefined|nr|n\.a\.|<na>|\[\]|-+|[.?]",
     re.IGNORECASE,
 )
+_MISS_NUMBERS = re.compile(r"-[0-9]+|0|9+|255")
 
 
 def read_actions(
@@ -41,7 +43,7 @@ def read_actions(
 
     `also_named` holds actions that other columns mention, whether or not anyone chose them.
     """
-    codes, labels = table.labels(column, needed=False)
+    codes, labels = table.labels(column, needed=False, keep_words=True)
     # The blank goes last, where the code -1 finds it.
     keys = [*map(label_key, labels), ""]
     real = None if declared is None else [label_key(action) for action in declared]
@@ -50,7 +52,8 @@ def read_actions(
             f"The column {column!r} has {len(labels):,} different values, so it does not look like "
             "a choice among actions. Name another with the action option, or declare the actions."
         )
-    misses = {label_key(code) for code in missed}
+    declared_misses = {label_key(code) for code in missed}
+    misses = set(declared_misses)
     if real is not None and ("" in real or len(set(real)) < len(real) or misses & set(real)):
         raise InputError("Declared actions must be distinct, not blank, and not also miss codes.")
 
@@ -66,25 +69,42 @@ def read_actions(
                 f"The column {column!r} is {repr(key) if key else 'empty'} on trials that paid a "
                 f"reward: see {table.where((codes == code) & ~np.isnan(reward))}. If not "
                 "responding is an action, give it a label such as 'no-go'. If these are missed "
-                f"trials, declare missed=[{key!r}] (--missed={key})."
+                f"trials, declare {_missed_option(key)}."
             )
 
     used = {keys[code]: paid for code, paid in payment.iterrows() if keys[code] not in misses}
+    blank = np.isin(
+        codes, [code for code in payment.index if keys[code] in misses - declared_misses]
+    )
+    one_action = real is None and len({*used, *also_named}) == 1
+    if used and blank.any() and (one_action or blank.sum() > max(_MOST_BLANK * len(blank), 10)):
+        raise InputError(
+            f"The column {column!r} is empty in {blank.sum():,} of {len(blank):,} rows: see "
+            f"{table.where(blank)}. If not responding is an action, give it a label such as "
+            "'no-go'. If these rows are not trials, remove them or name the state column. If they "
+            f"are missed trials, declare {_missed_option(keys[codes[blank][0]])}."
+        )
     if real is None:
+        if twins := [key for key in used if key != key.lower() and _has_twin(key, used)]:
+            raise InputError(
+                f"The action {twins[0]!r} also occurs in other letter case. Spell it one way or, "
+                "if they differ, list all actions with the actions option."
+            )
         named = {label_key(label) for label in also_named} - misses
         for key, paid in used.items():
             if key not in named and _looks_like_miss(key, used):
                 raise InputError(
                     f"The action {key!r} ({counted(int(paid['size']), 'trial')}, such as "
                     f"{table.where(codes == keys.index(key))}) looks like a code for no response. "
-                    f"If it is, declare it with missed=[{key!r}] (--missed={key}). If it is a real "
+                    f"If it is, declare it with {_missed_option(key)}. If it is a real "
                     "action, list all of them with the actions option."
                 )
         real = sorted_keys([*used, *named])
     elif undeclared := [key for key in used if key not in real]:
         raise InputError(
             f"The action {undeclared[0]!r} in {table.where(codes == keys.index(undeclared[0]))} is "
-            f"not among the declared actions ({listing(real)}). Add it to them, or declare it with "
+            f"not among the declared actions ({listing(map(repr, real))}). Add it to them, or "
+            "declare it with "
             "the missed option."
         )
     if not used:
@@ -96,103 +116,41 @@ def read_actions(
     return take_codes(positions(keys[:-1], real), codes), tuple(as_labels(real).tolist())
 
 
+def _missed_option(key: str) -> str:
+    return f"missed=[{key!r}] (--missed={shlex.quote(key)})"
+
+
+def _has_twin(key: str, keys: Iterable[str]) -> bool:
+    return any(other != key and other.lower() == key.lower() for other in keys)
+
+
 def _looks_like_miss(key: str, used: Mapping[str, pd.Series]) -> bool:
-    """Whether an undeclared action has the form, and the record, of a code for no response."""
-    always_paid_alike = not used[key]["min"] < used[key]["max"]
+    """Whether an undeclared action has the form, or the record, of a code for no response."""
+    paid, others = used[key], [other for other in used if other != key]
+    paid_alike = not paid["min"] < paid["max"]
     if key.lower() == "none":
-        return always_paid_alike
+        return paid_alike
     if _MISS_WORDS.fullmatch(key):
         return True
-    if not re.fullmatch(r"-[0-9]+|0|9+|255", key):
+
+    numbers = np.sort([float(other) for other in others if re.fullmatch(r"-?[0-9.]*[0-9]", other)])
+    code_like = bool(_MISS_NUMBERS.fullmatch(key))
+    if code_like and others:
+        if not len(numbers):
+            return True
+        step = np.diff(numbers).min() if len(numbers) > 1 else 2 * (abs(float(key)) <= 1)
+        if max(numbers[0] - float(key), float(key) - numbers[-1]) > step:
+            return True
+    if len(others) < 2 or (not code_like and re.fullmatch(r"[0-9.]+", key)):
         return False
-    others = pd.to_numeric(pd.Series([other for other in used if other != key]), errors="coerce")
-    if others.empty or others.isna().any():
-        return bool(others.isna().any() and others.isna().all())
-    code = float(key)
-    if others.min() <= code <= others.max() or (len(others) == 1 and abs(code) <= 1):
-        return False
-    if code < 0 and others.min() < 0:
-        return False
-    rare = used[key]["size"] < 0.5 * np.mean([paid["size"] for paid in used.values()])
-    apart = (others - code).abs().min() > 1
-    return bool(apart or (rare and (always_paid_alike or code < 0)))
 
-
-type Offers = str | Sequence[str] | Mapping[Any, str]
-
-
-def read_offers(table: Table, available: Offers) -> dict[str, Bools]:
-    """For each action that the columns mention, the trials on which it was offered."""
-    offers: dict[str, Bools] = {}
-    if isinstance(available, Mapping):
-        for action, name in available.items():
-            flags = table.numbers(table.require(name, "available actions"))
-            if (faulty := (flags != 0) & (flags != 1)).any():
-                raise InputError(f"The column {name!r} must be 0 or 1: see {table.where(faulty)}.")
-            offers[label_key(action)] = flags == 1
-        return offers
-    for name in [available] if isinstance(available, str) else available:
-        column = table.cells[table.require(name, "available actions")]
-        if column.dtype == object:
-            column = column.map(_join_offer)
-        codes, cells = pd.factorize(column)
-        cell_offers = [set(map(label_key, str(cell).split("|"))) for cell in cells]
-        for key in sorted_keys(key for offer in cell_offers for key in offer):
-            offered = np.array([*(key in offer for offer in cell_offers), False])[codes]
-            offers[key] = offers.get(key, False) | offered
-    return {key: offered for key, offered in offers.items() if key.lower() not in ("na", "nan")}
-
-
-def _join_offer(cell: Any) -> Any:
-    return "|".join(map(str, cell)) if pd.api.types.is_list_like(cell) else cell
-
-
-def availability(
-    table: Table, offers: Mapping[str, Bools], action: Ints, actions: Sequence[Any]
-) -> Bools | None:
-    """The (trial, action) mask of what was on offer, or None if everything always was."""
-    available = np.zeros((len(action), len(actions)), dtype=bool)
-    for (key, offered), position in zip(offers.items(), match(offers, actions), strict=True):
-        if position == BLANK:
-            raise InputError(
-                f"{key!r} is offered in {table.where(offered)}, but is not one of the actions "
-                f"({listing(actions)}). Separate the actions in a cell with '|'."
-            )
-        available[:, position] = offered
-    answered = action != BLANK
-    if (faulty := answered & ~available[np.arange(len(action)), action]).any():
-        raise InputError(
-            f"The chosen action is not among the available ones in {table.where(faulty)}. "
-            "Separate the actions in a cell with '|'."
-        )
-    available[~answered & ~available.any(axis=1)] = True
-    return None if available.all() else available
-
-
-def read_correct(
-    table: Table, column: str, action: Ints, reward: Floats, actions: Sequence[Any]
-) -> Ints:
-    """The code of each trial's best action."""
-    answered = action != BLANK
-    codes, labels = table.labels(column, needed=answered)
-    correct = take_codes(match(labels, actions), codes)
-    remedy = "It must name the best action, not say whether the choice was right."
-    if (faulty := answered & (correct == BLANK)).any():
-        raise InputError(
-            f"The column {column!r} has {str(labels[codes[faulty][0]])!r} in "
-            f"{table.where(faulty)}, which is not an action ({listing(actions)}). {remedy}"
-        )
-    if {*map(label_key, labels[np.unique(codes[answered])])} == {"0", "1"}:
-        # With actions coded 0 and 1, accuracy passes for an action. The rewards tell them apart.
-        says_right = codes[answered] == match([1], labels)[0]
-        agrees = (correct == action)[answered]
-        paid = reward[answered]
-        if _explained(paid, says_right) > _explained(paid, agrees) + 4 * paid.var():
-            raise InputError(f"The column {column!r} follows the reward, like accuracy. {remedy}")
-    return correct
-
-
-def _explained(values: Floats, split: Bools) -> float:
-    """The sum of squares between the two sides of a split."""
-    sides = (values[split], values[~split])
-    return float(sum(len(side) * (side.mean() - values.mean()) ** 2 for side in sides if len(side)))
+    lone_word = not code_like and len(numbers) == len(others)
+    varied = any(used[other]["min"] < used[other]["max"] for other in others)
+    lowest = min(used[other]["min"] for other in others)
+    never_pays = paid_alike and varied and not paid["max"] > max(lowest, 0)
+    sizes = [used[other]["size"] for other in others]
+    rare = paid["size"] < 0.5 * np.mean(sizes)
+    if code_like:
+        negative_alone = float(key) < 0 <= numbers[0]
+        return bool((never_pays and sum(sizes) >= 20) or (rare and negative_alone))
+    return bool(never_pays and (lone_word or (rare and paid["size"] >= 5)))

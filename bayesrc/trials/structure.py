@@ -13,6 +13,8 @@ from bayesrc.errors import InputError, counted, listing
 from bayesrc.trials.labels import BLANK, as_list, decode, encode, label_key, positions
 from bayesrc.trials.task import Task
 
+MOST_LEVELS = 100
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trials:
@@ -115,6 +117,8 @@ class Trials:
 
         A missed trial may lack a level. It is never scored, so it takes the block's nearest.
         """
+        if not isinstance(column, str):
+            raise InputError(f"A condition is the name of one column, not {column!r}.")
         role = self.columns.get(column, column if column not in self.covariates else None)
         if role in ("action", "reward"):
             raise InputError(
@@ -130,6 +134,11 @@ class Trials:
             choices = listing(["block", "state", *self.covariates], most=30)
             raise InputError(f"There is no condition {column!r}. The trials have: {choices}.")
         codes, labels = encode(values)
+        if role is None and len(labels) > MOST_LEVELS:
+            raise InputError(
+                f"{column!r} has {len(labels):,} different values, and a condition can have at "
+                f"most {MOST_LEVELS}. Put it into bins first."
+            )
         if (lacking := self.answered & (codes == BLANK)).any():
             raise InputError(
                 f"The condition {column!r} is empty on {counted(lacking.sum(), 'answered trial')} "

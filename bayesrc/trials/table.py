@@ -13,7 +13,7 @@ import pandas as pd
 
 from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.errors import InputError, listing
-from bayesrc.trials.labels import BLANK, encode, is_empty_number
+from bayesrc.trials.labels import BLANK, encode, hashable, is_empty_number
 
 type Source = str | os.PathLike[str] | pd.DataFrame
 
@@ -94,11 +94,11 @@ class Table:
         return f"{word} {listing(rows + 2, most=3)} of {self.file}"
 
     def blank(self, name: str) -> Bools:
-        """Which cells of a column are empty."""
+        """Which cells of a column are empty, or say NA or the like."""
         column = self.cells[name]
         if pd.api.types.is_numeric_dtype(column):
             return column.isna().to_numpy()
-        return (column.isna() | (column.astype(str).str.strip() == "")).to_numpy()
+        return is_empty_number(column).to_numpy()
 
     def labels(self, name: str, needed: Bools | bool = True, **how: bool) -> tuple[Ints, pd.Index]:
         """A column as codes and labels. It must be filled wherever it is `needed`."""
@@ -124,10 +124,8 @@ class Table:
     def covariate(self, name: str) -> pd.Series:
         """A column with no role: numbers if a file's cells all are, else as it was given."""
         column = self.cells[name]
-        if column.dtype == object:
-            return column.map(lambda cell: cell if pd.api.types.is_hashable(cell) else str(cell))
         if self.file is None:
-            return column
+            return hashable(column)
         text = column.str.strip()
         filled = text[~is_empty_number(text)]
         if filled.str.fullmatch(r"-?(0|[1-9][0-9]{0,17})").all() and len(filled) == len(text):
@@ -148,9 +146,10 @@ class Table:
 
 
 def _to_numbers(column: pd.Series) -> Floats:
-    if pd.api.types.is_numeric_dtype(column):
+    if pd.api.types.is_numeric_dtype(column) and str(column.dtype).lower() != "float32":
         return column.to_numpy(np.float64, na_value=np.nan, copy=True)
-    codes, cells = pd.factorize(column)
+    # By way of its text, a single-precision 0.1 stays 0.1.
+    codes, cells = pd.factorize(column.astype(str))
     return np.array([*map(_to_number, cells), np.nan])[codes]
 
 
@@ -189,7 +188,24 @@ def _read_csv(path: Path) -> pd.DataFrame:
         raise InputError(
             f"{path.name} is not a table with its header in the first row: {str(error).strip()}"
         ) from error
+    _refuse_broken_rows(path.name, content, separator, cells)
     return cells.iloc[1:].set_axis(cells.iloc[0], axis=1)
+
+
+def _refuse_broken_rows(file: str, content: str, separator: str, cells: pd.DataFrame) -> None:
+    """Catch the two kinds of damage that still parse: a stray quote, and a file cut short."""
+    n_separators = cells.shape[1] - 1
+    if content.count("\n") > len(cells):
+        for _, column in cells.items():
+            for row, cell in column[column.str.contains("\n")].items():
+                if cell.count(separator) >= max(n_separators, 2) * cell.count("\n"):
+                    raise InputError(
+                        f"A quotation mark in row {row + 1} of {file} swallows the rows after it. "
+                        "Remove it."
+                    )
+    last_line = content.rpartition("\n")[2]
+    if last_line.strip() and '"' not in last_line and last_line.count(separator) < n_separators:
+        raise InputError(f"The last row of {file} is cut short. Complete it or remove it.")
 
 
 def _distinct_names(names: list[str]) -> list[str]:

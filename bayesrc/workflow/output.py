@@ -46,7 +46,7 @@ def write_results(results: "xr.DataTree", folder: Path) -> None:
         subjects_table(results).map(_as_text).to_csv(
             aside / SUBJECTS, index=False, encoding="utf-8-sig"
         )
-        figure = Figure(figsize=(7, 4.8), layout="constrained")
+        figure = Figure(figsize=(8, 4.8), layout="constrained")
         plot_tradeoff(results["tradeoff"].to_dataset(), figure.add_subplot())
         figure.savefig(aside / PLOT, dpi=150)
         for file in FILES:

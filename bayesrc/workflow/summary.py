@@ -42,7 +42,7 @@ def _tradeoff(results: xr.DataTree) -> list[str]:
         source = placed.attrs["rewards"]
         lines.append(_sentence(f"Bias is the reward short of the frontier. Q(s, a) is {source}."))
     if named := name_problems(placed.problem):
-        lines.append(_sentence(f"No frontier for {named}."))
+        lines.append(_sentence(f"The frontier is missing for {named}."))
     return lines
 
 

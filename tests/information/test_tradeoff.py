@@ -103,3 +103,18 @@ def test_published_figures_on_steyvers2019(public):
     assert xr.corr(found.bias, found.complexity) == pytest.approx(-0.81, abs=0.005)
     assert xr.corr(found.frontier_reward, found.reward) == pytest.approx(0.96, abs=0.005)
     assert (found.bias.mean(), found.optimal_bias.mean()) == pytest.approx((0.013, 0.003), abs=5e-4)
+
+
+@pytest.mark.parametrize("fault", ["stakes differ by state", "table in other units"])
+def test_rewards_that_contradict_the_task_give_no_bias(fault):
+    table, options = played([[80, 20], [10, 90]]), {}
+    if fault == "stakes differ by state":
+        table["reward"] *= 1 + 9 * table.state
+    else:
+        table["reward"], options = 100 * table.reward, {"reward_table": {0: [1, 0], 1: [0, 1]}}
+    with pytest.warns(brc.ResultWarning, match="far from those that the task expects"):
+        assert np.isnan(brc.tradeoff(brc.read_trials(table, **options)).bias.item())
+
+
+def test_noisy_rewards_do_not_contradict_the_task(public):
+    assert (brc.tradeoff(public("mcdougle-collins")).problem == "").all()

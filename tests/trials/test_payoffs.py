@@ -45,5 +45,15 @@ def test_a_reward_table_is_matched_by_label(csv):
         csv("state,R,L\ny,4,3\nx,2,1\n"),
     )
     for form in forms:
-        trials = brc.read_trials(table, reward_table=form)
+        trials = brc.read_trials(table, actions=["L", "R"], reward_table=form)
         assert payoffs(trials).on(slice(None)).tolist() == [[1, 2], [3, 4]]
+    with pytest.raises(brc.InputError, match="which action each number is for"):
+        brc.read_trials(table, reward_table=forms[1])
+
+
+def test_estimated_rewards_keep_the_levels_of_a_condition_apart():
+    table = random_play(set_sizes=(3,)).drop(columns="correct")
+    table["stakes"] = np.random.default_rng(3).choice([1, 10], len(table))
+    table["reward"] = table.stakes * (table.state + 1 == table.action)
+    expected = payoffs(brc.read_trials(table, condition="stakes")).on(slice(None))
+    np.testing.assert_array_equal(expected[np.arange(len(table)), table.action - 1], table.reward)

@@ -96,10 +96,23 @@ def test_duplicated_rows_name_the_subject():
 
 @pytest.mark.parametrize(
     ("real", "code"),
-    [([1, 2, 3], -1), ([1, 2, 3], 99), ([1, 2, 3], 0), ([0, 1], -1), (["L", "R"], "timeout")],
+    [
+        ([1, 2, 3], -1),
+        ([1, 2, 3], 99),
+        ([1, 2, 3], 0),
+        ([0, 1], -1),
+        ([-1, 1], -99),
+        ([-1, 1], 0),
+        (["1", "2", "space"], -1),
+        ([1, 2, 3], "zzz"),
+        (["L", "R"], "timeout"),
+    ],
 )
 def test_an_undeclared_miss_code_is_questioned(real, code):
-    table = frame(action=real * 20 + [code] * 2, reward=[0, 1] * (10 * len(real)) + [0, 0])
+    table = frame(
+        action=real * 20 + [code] * 2,
+        reward=np.repeat([1, 0], [10 * len(real), 10 * len(real) + 2]),
+    )
     with pytest.raises(InputError, match=rf"'{code}'.*missed=.*actions option"):
         brc.read_trials(table)
     assert brc.read_trials(table, missed=[code]).task.actions == tuple(real)
@@ -224,3 +237,68 @@ def test_reading_leaves_the_users_table_alone():
     pd.testing.assert_frame_equal(table, before)
     table.loc[:, "reward"] = 0.0
     np.testing.assert_array_equal(trials.reward, before.reward)
+
+
+@pytest.mark.parametrize("labels", [[False, True], [-1, 1], [1, 2]])
+def test_accuracy_in_the_actions_own_coding_is_not_taken_for_the_correct_action(labels):
+    rng, labels = np.random.default_rng(0), np.array(labels)
+    state, right = rng.integers(2, size=200), rng.random(200) < 0.7
+    paid = rng.random(200) < np.where(right, 0.6, 0.4)
+    table = frame(state=state, action=labels[np.where(right, state, 1 - state)], reward=1 * paid)
+    assert brc.read_trials(table.assign(correct=labels[1 * right])).correct is None
+    assert brc.read_trials(table.assign(correct=labels[state])).correct is not None
+
+
+def test_a_reversal_is_not_taken_for_accuracy():
+    best, right = np.repeat([0, 1, 0, 1], 30), np.random.default_rng(0).random(120) < 0.8
+    table = frame(action=np.where(right, best, 1 - best), reward=1 * right, correct=best)
+    np.testing.assert_array_equal(brc.read_trials(table).correct, best)
+    with pytest.raises(InputError, match="pay less"):
+        brc.read_trials(table.assign(correct=1 - best), correct="correct")
+
+
+def test_stimuli_that_nobody_answers_are_not_misses(csv):
+    rows = "a.png,1,1\nwell done,,\nb.png,2,0\ntoo bad,,\n" * 20 + "a.png,,\n"
+    trials = brc.read_trials(csv("stimulus,action,reward\n" + rows))
+    assert (len(trials), trials.n_answered[0], len(trials.states)) == (41, 40, 2)
+
+
+def test_na_is_an_empty_cell_among_numbers_but_not_among_ids(csv):
+    header = "subject,state,action,reward\nNA,1,1,1\nNA,2,2,0\n"
+    assert len(brc.read_trials(csv(header + "NA,NA,NA,NA\n"))) == 2
+    with pytest.raises(InputError, match="'state' is empty in row 4"):
+        brc.read_trials(csv(header + "NA,NA,1,1\n"))
+    assert len(brc.read_trials(csv("subject,action,reward\nNA,1,1\nNA,,\nNA,2,0\n"))) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("trial,action,reward\n1,go,1\n2,,0\n3,go,-1\n", "no-go"),
+        ("subject,action,reward\n" + "1,L,1\n1,,\n1,R,0\n1,,\n" * 10, "empty in 20 of 40 rows"),
+        ('action,reward,note\n1,1,"odd\n2,0,\n1,1,\n2,0,odd"\n1,0,\n', "quotation mark in row 2"),
+        ("trial,action,reward\n1,1,1\n2,2,0\n3", "cut short"),
+        ("id,action,reward\n" + "".join(f"{n},{n % 2},1\n" for n in range(20)), "every row"),
+        ("action,reward\nleft,1\nright,0\nLEFT,1\n", "letter case"),
+    ],
+)
+def test_what_would_be_misread_is_refused(csv, text, message):
+    with pytest.raises(InputError, match=message):
+        brc.read_trials(csv(text))
+
+
+def test_a_block_that_resumes_its_numbering_later_is_not_merged():
+    table = frame(block=np.repeat([1, 2, 1, 2], 10), action=[1, 2] * 20, reward=1)
+    with pytest.raises(InputError, match="returns to a block"):
+        brc.read_trials(table.assign(trial=table.groupby("block").cumcount()))
+
+
+def test_a_continuous_column_is_no_condition():
+    table = frame(action=[1, 2] * 100, reward=1, rt=np.linspace(0, 1, 200))
+    with pytest.raises(InputError, match="bins"):
+        brc.read_trials(table, condition="rt")
+
+
+def test_columns_may_be_numbered():
+    table = pd.DataFrame([[1, 1, 0.1], [2, 2, 0.0]]).astype({2: "float32"})
+    assert len(brc.read_trials(table, block=0, action=1, reward=2, outcomes=[0, 0.1]).blocks) == 2
