@@ -19,7 +19,7 @@ from bayesrc.modeling import By, Model
 from bayesrc.modeling.model import chosen_options
 from bayesrc.modeling.parameters import Parameter
 from bayesrc.trials.labels import BLANK, dimension_name, label_key, match
-from bayesrc.trials.payoffs import Payoffs, payoffs
+from bayesrc.trials.payoffs import Payoffs, complete_payoffs
 from bayesrc.trials.structure import Trials, require_trials
 
 
@@ -176,11 +176,4 @@ def _known_rewards(model: Model, trials: Trials) -> Payoffs:
             "option, or give a reward table. An estimate from the observed rewards will not do, as "
             "each prediction would then see its own outcome."
         )
-    expected = payoffs(trials)
-    if np.isnan(expected.values).any(axis=1)[expected.index[trials.answered]].any():
-        raise InputError(
-            f"{name} needs the task's rewards, and some are not known: correct or incorrect "
-            "choices never occur in some condition, or a state is new. Declare correct_pays or a "
-            "reward table."
-        )
-    return expected
+    return complete_payoffs(trials)

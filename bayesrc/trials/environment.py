@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayesrc.arrays import Bools, Floats, Ints
-from bayesrc.errors import InputError
-from bayesrc.trials.payoffs import payoffs
+from bayesrc.trials.payoffs import complete_payoffs, payoffs
 from bayesrc.trials.structure import Trials
 
 
@@ -19,13 +18,8 @@ class Environment:
     """
 
     def __init__(self, trials: Trials) -> None:
-        self._trials, self._expected, self.guessed = trials, payoffs(trials), False
-        unknown = np.isnan(self._expected.values).any(axis=1)[self._expected.index[trials.answered]]
-        if trials.task.rewards_declared and unknown.any():
-            raise InputError(
-                "Some actions' rewards are not known, so they cannot be simulated. "
-                "Declare correct_pays or a reward table."
-            )
+        self._trials, self.guessed = trials, False
+        self._expected = (complete_payoffs if trials.task.rewards_declared else payoffs)(trials)
         table = trials.task.reward_table
         self._task_has_means = trials.task.rewards_declared or (
             table is not None and not np.isnan([*table.values()]).any()

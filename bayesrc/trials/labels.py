@@ -35,7 +35,7 @@ def as_labels(keys: Sequence[str]) -> pd.Index:
     """Numbers where that loses nothing of what was typed, else the text itself."""
     if all(_WHOLE.fullmatch(key) for key in keys):
         return pd.Index([int(key) for key in keys], dtype="int64")
-    if all(_is_number(key) for key in keys):
+    if all(is_number(key) for key in keys):
         return pd.Index([float(key) for key in keys])
     return pd.Index(keys, dtype=object)
 
@@ -55,7 +55,7 @@ def encode(
         keys = typed if len(set(typed)) > len(set(keys)) else keys
     ordered = sorted_keys(keys)
     others = [key for key in ordered if key.lower() not in EMPTY_NUMBERS]
-    if not (as_typed or keep_words) and others and all(map(_is_number, others)):
+    if not (as_typed or keep_words) and others and all(map(is_number, others)):
         ordered = others
     return take_codes(positions(keys, ordered), codes), as_labels(ordered)
 
@@ -110,12 +110,13 @@ def dimension_name(column: str, taken: Iterable[str]) -> str:
     return f"{name}_level" if name in {*taken, "subject", "chain", "draw", "quantile"} else name
 
 
-def _is_number(key: str) -> bool:
+def is_number(key: str) -> bool:
+    """Whether a key is a number that would be written back just as it was typed."""
     return bool(_WHOLE.fullmatch(key) or _DECIMAL.fullmatch(key)) and label_key(float(key)) == key
 
 
 def _natural_order(key: str) -> tuple[Any, ...]:
-    if _is_number(key):
+    if is_number(key):
         return (0, float(key), key)
     parts = re.split(r"([0-9]+)", key)
     return (1, [int(part) if index % 2 else part for index, part in enumerate(parts)], key)

@@ -54,6 +54,17 @@ def payoffs(trials: Trials) -> Payoffs:
     return Payoffs(np.vstack([values.reshape(-1, n_actions), unknown]), index)
 
 
+def complete_payoffs(trials: Trials) -> Payoffs:
+    """The declared rewards, for uses that need every action's on every answered trial."""
+    expected = payoffs(trials)
+    if np.isnan(expected.values).any(axis=1)[expected.index[trials.answered]].any():
+        raise InputError(
+            "Some actions' rewards are not known: correct or incorrect choices never occur in "
+            "some condition, or a state is new. Declare correct_pays or a reward table."
+        )
+    return expected
+
+
 def declared_table(
     table: RewardTable, states: pd.Index, actions: Sequence[Any], ordered: bool
 ) -> dict[str, tuple[float, ...]]:

@@ -12,7 +12,7 @@ from bayesrc.errors import InputError, counted, listing
 from bayesrc.trials import payoffs
 from bayesrc.trials.correct import read_correct
 from bayesrc.trials.declaring import DeclaredRewards
-from bayesrc.trials.labels import BLANK, as_list, encode, hashable
+from bayesrc.trials.labels import BLANK, as_list, encode, hashable, label_key
 from bayesrc.trials.offers import Offers, availability, read_offers
 from bayesrc.trials.ordering import playing_order
 from bayesrc.trials.responses import read_actions
@@ -99,7 +99,7 @@ def read_trials(
     given |= {"state": state, "action": action, "reward": reward, "correct": correct}
     names = _find_columns(table, given)
     block_columns = [table.require(name, "block") for name in block_columns or _of(names, "block")]
-    table, notes = _trial_rows(table, names)
+    table, notes = _trial_rows(table, names, blanks_declared="" in map(label_key, as_list(missed)))
 
     subject_codes, subjects = _labels(table, names.get("subject"), as_typed=True)
     if subject is None and len(subjects) == len(table.rows) > 10:
@@ -205,27 +205,35 @@ def _find_columns(table: Table, given: dict[str, str | None]) -> dict[str, str]:
     return names
 
 
-def _trial_rows(table: Table, names: dict[str, str]) -> tuple[Table, list[str]]:
+def _trial_rows(
+    table: Table, names: dict[str, str], blanks_declared: bool
+) -> tuple[Table, list[str]]:
     """Leave out rows, such as instructions, that show no sign of being a trial."""
     marker = next((role for role in ("state", "trial", "block", "subject") if role in names), None)
     empty = table.blank(names["action"]) & table.blank(names["reward"])
     if marker is None:
         empty &= table.file is not None and _ends(empty)
     elif empty.any():
-        # Instructions and feedback are often logged as stimuli, which nobody ever answers.
         shown = hashable(table.cells[names[marker]])
-        unanswered = ~shown.isin(shown[~empty].dropna()).to_numpy()
-        only_stimuli = marker == "state" and "trial" not in names
-        empty &= unanswered & (only_stimuli | table.blank(names[marker]))
+        unanswered = empty & ~shown.isin(shown[~empty].dropna()).to_numpy()
+        empty = unanswered & table.blank(names[marker])
+        # Instructions are often logged as stimuli, and look just like a miss on a rare one.
+        doubtful = unanswered & ~empty
+        if marker == "state" and "trial" not in names and not blanks_declared and doubtful.any():
+            raise InputError(
+                f"The state {str(shown[doubtful].iloc[0])[:40]!r} is never answered: see "
+                f"{table.where(doubtful)}. If such rows are instructions or feedback, remove them, "
+                "or name a state column that is empty there. If they are missed trials, name the "
+                "trial column, or declare missed=[''] (--missed='')."
+            )
     if empty.all():
         raise InputError(f"{table.file or 'The table'} holds no trials.")
     notes = [note for role, note in _WITHOUT.items() if role not in names]
     if not empty.any():
         return table, notes
     notes.append(
-        f"Left out {counted(int(empty.sum()), 'row')} with no action, no reward and no "
-        f"{'state that was ever answered' if marker == 'state' else marker or 'trial after them'}: "
-        f"{table.where(empty)}."
+        f"Left out {counted(int(empty.sum()), 'row')} with no {f'{marker}, ' if marker else ''}"
+        f"action or reward: {table.where(empty)}."
     )
     return table.take(~empty), notes
 

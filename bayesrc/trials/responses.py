@@ -13,6 +13,7 @@ from bayesrc.errors import InputError, counted, listing
 from bayesrc.trials.labels import (
     EMPTY_NUMBERS,
     as_labels,
+    is_number,
     label_key,
     positions,
     sorted_keys,
@@ -104,8 +105,7 @@ def read_actions(
         raise InputError(
             f"The action {undeclared[0]!r} in {table.where(codes == keys.index(undeclared[0]))} is "
             f"not among the declared actions ({listing(map(repr, real))}). Add it to them, or "
-            "declare it with "
-            "the missed option."
+            "declare it with the missed option."
         )
     if not used:
         raise InputError(f"Every trial is missed: the column {column!r} holds no action.")
@@ -133,7 +133,7 @@ def _looks_like_miss(key: str, used: Mapping[str, pd.Series]) -> bool:
     if _MISS_WORDS.fullmatch(key):
         return True
 
-    numbers = np.sort([float(other) for other in others if re.fullmatch(r"-?[0-9.]*[0-9]", other)])
+    numbers = np.sort([float(other) for other in others if is_number(other)])
     code_like = bool(_MISS_NUMBERS.fullmatch(key))
     if code_like and others:
         if not len(numbers):
@@ -141,7 +141,7 @@ def _looks_like_miss(key: str, used: Mapping[str, pd.Series]) -> bool:
         step = np.diff(numbers).min() if len(numbers) > 1 else 2 * (abs(float(key)) <= 1)
         if max(numbers[0] - float(key), float(key) - numbers[-1]) > step:
             return True
-    if len(others) < 2 or (not code_like and re.fullmatch(r"[0-9.]+", key)):
+    if len(others) < 2 or (not code_like and is_number(key)):
         return False
 
     lone_word = not code_like and len(numbers) == len(others)

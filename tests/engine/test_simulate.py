@@ -83,3 +83,11 @@ def test_rewards_stay_among_the_tasks_outcomes():
     played = brc.simulate(KnownValues(tau=0), design, {"beta": 0.1}).to_dataframe()
     assert set(played.reward) == {-1, 0, 1}
     np.testing.assert_allclose(played.groupby("action").reward.mean(), [-0.5, 0.8], atol=0.03)
+
+
+@pytest.mark.parametrize("use", [brc.simulate, brc.loglik])
+def test_rewards_that_were_never_observed_are_not_guessed(use):
+    always_right = brc.read_trials(learning_design(1))
+    model = DeltaRule(learning_rate=0.4) if use is brc.simulate else KnownValues()
+    with pytest.raises(brc.InputError, match="Declare correct_pays"):
+        use(model, always_right, {"beta": 3, "tau": 0})

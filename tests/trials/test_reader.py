@@ -257,10 +257,27 @@ def test_a_reversal_is_not_taken_for_accuracy():
         brc.read_trials(table.assign(correct=1 - best), correct="correct")
 
 
-def test_stimuli_that_nobody_answers_are_not_misses(csv):
-    rows = "a.png,1,1\nwell done,,\nb.png,2,0\ntoo bad,,\n" * 20 + "a.png,,\n"
-    trials = brc.read_trials(csv("stimulus,action,reward\n" + rows))
-    assert (len(trials), trials.n_answered[0], len(trials.states)) == (41, 40, 2)
+def test_a_stimulus_that_nobody_answers_is_neither_dropped_nor_missed_unasked(csv):
+    text = "stimulus,action,reward\n" + "a.png,1,1\nb.png,2,0\n" * 20 + "a.png,,\n"
+    assert len(brc.read_trials(csv(text))) == 41
+    with pytest.raises(InputError, match=r"'well done' is never answered.*row 43"):
+        brc.read_trials(csv(text + "well done,,\n"))
+    declared = brc.read_trials(csv(text + "c.png,,\n"), missed=[""])
+    assert (len(declared), declared.n_answered[0]) == (42, 40)
+
+
+def test_a_subjects_misses_do_not_depend_on_who_else_is_read():
+    table = frame(
+        subject=list("pppq"), state=list("xzxz"), action=[1, None, 2, 1], reward=[1, None, 0, 1]
+    )
+    together = brc.read_trials(table)
+    alone = brc.read_trials(table[:3], task=together.task, missed=[""])
+    assert alone.action.tolist() == together.select("p").action.tolist() == [0, -1, 1]
+
+
+def test_actions_with_several_points_are_labels():
+    trials = brc.read_trials(frame(action=["1.2.3", "1.2.4"], reward=[0, 1]))
+    assert trials.task.actions == ("1.2.3", "1.2.4")
 
 
 def test_na_is_an_empty_cell_among_numbers_but_not_among_ids(csv):
