@@ -11,7 +11,7 @@ from .inference.fit import fit as fit
 from .information.frontier import frontier as frontier
 from .information.tradeoff import tradeoff as tradeoff
 from .modeling.parameters import By as By
-from .plots import plot_tradeoff as plot_tradeoff
+from .plots.tradeoff import plot_tradeoff as plot_tradeoff
 from .trials.datasets import load_dataset as load_dataset
 from .trials.reader import read_trials as read_trials
 from .trials.structure import Trials as Trials

@@ -151,6 +151,33 @@ class Trials:
             codes = filled.fillna(0).to_numpy(np.int32)
         return codes, labels
 
+    def groups(self, column: str) -> tuple[Ints, pd.Index]:
+        """A covariate that divides the subjects into groups: a code a subject, and the labels.
+
+        A subject who answered no trial has the code -1.
+        """
+        codes, labels = self.levels(column)
+        owner, codes = self.subject[self.answered], codes[self.answered]
+        group = np.full(len(self.subjects), BLANK)
+        group[owner] = codes
+        if (mixed := np.unique(owner[group[owner] != codes])).size:
+            raise InputError(
+                f"{column!r} changes within subject {listing(self.subjects[mixed])}, so it is a "
+                "condition and not a group."
+            )
+        present = np.unique(codes)
+        if len(present) < 2:
+            raise InputError(f"{column!r} is the same for every subject, so there are no groups.")
+        return np.where(group == BLANK, BLANK, np.searchsorted(present, group)), labels[present]
+
+    def without(self, left_out: Bools) -> "Trials":
+        """The same trials with these ones missed, so that they are not scored and teach nothing."""
+        return replace(
+            self,
+            action=np.where(left_out, BLANK, self.action),
+            reward=np.where(left_out, np.nan, self.reward),
+        )
+
     def select(self, subjects: Iterable[Any]) -> "Trials":
         """Some subjects' trials, under the same task."""
         wanted = as_list(subjects)

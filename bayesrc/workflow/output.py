@@ -36,7 +36,7 @@ def write_results(results: "xr.DataTree", folder: Path) -> None:
     """Write every file aside first, so that a failure leaves no partial one in place."""
     from matplotlib.figure import Figure
 
-    from bayesrc.plots import plot_tradeoff
+    from bayesrc.plots.tradeoff import plot_tradeoff
 
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:

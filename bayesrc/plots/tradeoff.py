@@ -1,4 +1,4 @@
-"""Plots, as functions that take and return matplotlib axes."""
+"""Subjects against the frontier."""
 
 from typing import Any
 
@@ -8,10 +8,8 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-# Okabe and Ito's colours, which readers with colour blindness can tell apart.
-_COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
-_MARKERS = "osD^vP"
-_DASHES = "-", "--", "-.", ":"
+from bayesrc.plots.style import COLOURS, DASHES, MARKERS, axes_or_new
+
 _MOST_IN_LEGEND = 14
 
 
@@ -20,10 +18,7 @@ def plot_tradeoff(tradeoff: xr.Dataset | xr.DataTree, ax: Axes | None = None) ->
 
     `tradeoff` is the result of `tradeoff`, or that group of the result of `analyze`.
     """
-    if ax is None:
-        from matplotlib import pyplot
-
-        _, ax = pyplot.subplots(layout="constrained")
+    ax = axes_or_new(ax)
     placed = tradeoff.to_dataset() if isinstance(tradeoff, xr.DataTree) else tradeoff
     condition = next((dim for dim in placed.complexity.dims if dim != "subject"), None)
     levels = (
@@ -36,11 +31,11 @@ def plot_tradeoff(tradeoff: xr.Dataset | xr.DataTree, ax: Axes | None = None) ->
     handles, labels = [], []
     for index, level in enumerate(levels):
         style: dict[str, Any] = {
-            "color": _COLOURS[index % len(_COLOURS)],
-            "marker": _MARKERS[index % len(_MARKERS)],
+            "color": COLOURS[index % len(COLOURS)],
+            "marker": MARKERS[index % len(MARKERS)],
         }
         # Each level has its own dashes, since frontiers often coincide.
-        line = {"color": style["color"], "linestyle": _DASHES[index % len(_DASHES)]}
+        line = {"color": style["color"], "linestyle": DASHES[index % len(DASHES)]}
         ax.plot(level.curve_complexity, level.curve_reward, linewidth=1.6, **line)
         size, alpha = (10, 0.45) if crowded else (24, 0.75)
         ax.scatter(level.complexity, level.reward, size, alpha=alpha, linewidths=0, **style)
@@ -62,5 +57,4 @@ def plot_tradeoff(tradeoff: xr.Dataset | xr.DataTree, ax: Axes | None = None) ->
     ax.set_xlim(-0.03 * most, 1.03 * most)
     ax.set_xlabel(f"Policy complexity ({placed.complexity.attrs['units']})")
     ax.set_ylabel("Mean reward per trial")
-    ax.spines[["top", "right"]].set_visible(False)
     return ax

@@ -1,0 +1,1 @@
+"""Predictive checks: whether a model plays the task as people did."""

@@ -1,0 +1,1 @@
+"""Subjects as draws from a population, with formulas on its means."""

@@ -1,0 +1,1 @@
+"""Planning under beliefs about control (Lieder, Goodman & Huys)."""
