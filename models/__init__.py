@@ -2,6 +2,7 @@
 
 from .delta_rule import DeltaRule
 from .known_values import KnownValues
+from .lagged_regression import LaggedRegression
 from .perseveration import Perseveration, TracePerseveration
 
-__all__ = ["DeltaRule", "KnownValues", "Perseveration", "TracePerseveration"]
+__all__ = ["DeltaRule", "KnownValues", "LaggedRegression", "Perseveration", "TracePerseveration"]

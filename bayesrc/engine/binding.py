@@ -1,8 +1,9 @@
 """A model bound to trials: each parameter's slots, and what is fixed or believed about them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from numbers import Real
 from typing import Any
 
@@ -13,19 +14,19 @@ import xarray as xr
 from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.engine.codegen import compiled
 from bayesrc.engine.priors import Prior, custom_prior
-from bayesrc.engine.program import Program, compile_program
+from bayesrc.engine.program import Op, Program, compile_program
 from bayesrc.errors import InputError, ModelError, listing
 from bayesrc.modeling import By, Model
-from bayesrc.modeling.model import chosen_options
-from bayesrc.modeling.parameters import Parameter
-from bayesrc.trials.labels import BLANK, dimension_name, label_key, match
+from bayesrc.modeling.model import chosen_options, declarations, setting_value, with_terms
+from bayesrc.modeling.parameters import Parameter, Setting
+from bayesrc.trials.labels import BLANK, as_list, dimension_name, label_key, match
 from bayesrc.trials.payoffs import Payoffs, complete_payoffs
 from bayesrc.trials.structure import Trials, require_trials
 
 
 @dataclass(frozen=True)
 class Slot:
-    """One number of a subject's: a parameter, or one level of a parameter that varies."""
+    """One number of a subject's: a parameter, or one of its lags or levels."""
 
     parameter: str
     name: str
@@ -36,12 +37,25 @@ class Slot:
 
 @dataclass(frozen=True)
 class Layout:
-    """Where a parameter's slots are and, if it varies, which level each trial has."""
+    """Where a parameter's slots are: lag by lag and, within each, level by level.
+
+    `axes` has the labels of the lags, then of the condition, for whichever of them it has.
+    `codes` is each trial's level of the condition.
+    """
 
     slots: slice
-    dimension: str | None
-    levels: pd.Index | None
+    axes: dict[str, pd.Index]
+    n_lags: int
     codes: Ints | None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.axes.values()))
+
+    @property
+    def by_lag(self) -> Ints:
+        """The slots, with shape (lag, level)."""
+        return np.arange(self.slots.start, self.slots.stop).reshape(self.n_lags, -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,20 +80,37 @@ class BoundModel:
         """The parameters with at least one free slot."""
         return list(dict.fromkeys(slot.parameter for slot in self.slots if slot.fixed is None))
 
-    def slots_by_trial(self, rows: slice) -> Ints:
-        """Shape (parameter, trial): the slot that holds the parameter on that trial."""
-        slots = np.empty((len(self.layouts), rows.stop - rows.start), np.int32)
-        for row, layout in zip(slots, self.layouts.values(), strict=True):
-            row[:] = layout.slots.start + (0 if layout.codes is None else layout.codes[rows])
-        return slots
+    @cached_property
+    def structure(self) -> str:
+        """The model's terms and settings, which priors and fixed values do not change."""
+        settings = [
+            f"{name}={setting_value(self.model, member)}"
+            for name, member in declarations(self.model).items()
+            if isinstance(member, Setting)
+        ]
+        return ", ".join([*(type(part).__name__ for part in with_terms(self.model)), *settings])
 
-    def slots_met(self, subject: int) -> Bools:
-        """Which slots apply to a subject, who may never have answered under some level."""
-        rows = self.trials.rows_of(subject)
-        met = np.zeros(len(self.slots), dtype=bool)
+    def slots_by_trial(self, rows: slice) -> Ints:
+        """Shape (parameter and lag, trial): the slot that holds it on that trial."""
+        level_zero = np.zeros(rows.stop - rows.start, np.int32)
+        slots = [
+            lag[level_zero if layout.codes is None else layout.codes[rows]]
+            for layout in self.layouts.values()
+            for lag in layout.by_lag
+        ]
+        return np.array(slots, np.int32).reshape(-1, len(level_zero))
+
+    @cached_property
+    def met(self) -> Bools:
+        """Shape (subject, slot): which apply. A subject may never have answered under a level."""
+        answered = self.trials.answered
+        met = np.zeros((len(self.trials.subjects), len(self.slots)), bool)
         for layout in self.layouts.values():
-            answered = self.trials.answered[rows]
-            met[layout.slots][0 if layout.codes is None else layout.codes[rows][answered]] = True
+            for lag in layout.by_lag:
+                if layout.codes is None:
+                    met[:, lag[0]] = True
+                else:
+                    met[self.trials.subject[answered], lag[layout.codes[answered]]] = True
         return met
 
     def label(self, values: Floats, leading: tuple[str, ...]) -> xr.Dataset:
@@ -87,17 +118,20 @@ class BoundModel:
         variables: dict[str, Any] = {}
         coords = {"subject": self.trials.subjects}
         for name in self.free_parameters:
-            layout, dims = self.layouts[name], (*leading, "subject")
-            if layout.dimension is None:
-                variables[name] = dims, values[..., layout.slots.start]
-            else:
-                variables[name] = (*dims, layout.dimension), values[..., layout.slots]
-                coords[layout.dimension] = layout.levels
+            layout = self.layouts[name]
+            shaped = values[..., layout.slots].reshape(*values.shape[:-1], *layout.shape)
+            variables[name] = (*leading, "subject", *layout.axes), shaped
+            coords |= layout.axes
         return xr.Dataset(variables, coords)
 
 
-def bind(model: Model, trials: Trials) -> BoundModel:
-    """Check a model against trials, scale its priors to their task, and compile it."""
+def bind(
+    model: Model, trials: Trials, conditions: Mapping[str, Sequence[str]] | None = None
+) -> BoundModel:
+    """Check a model against trials, scale its priors to their task, and compile it.
+
+    `conditions` lets some parameters vary by more columns than the model itself says.
+    """
     program = compile_program(model)
     require_trials(trials)
     chosen = chosen_options(model)
@@ -106,7 +140,7 @@ def bind(model: Model, trials: Trials) -> BoundModel:
         for name, p in program.parameters.items()
     }
     # A value fixed in the unit of reward, such as a start at zero, widens the range at stake.
-    at_stake = list(trials.task.reward_range)
+    at_stake = [*trials.task.reward_range, *([0.0] if program.uses(Op.PAST_REWARD) else [])]
     for name, parameter in program.parameters.items():
         choice = choices[name]
         given = choice.value if isinstance(choice, By) else choice
@@ -118,18 +152,24 @@ def bind(model: Model, trials: Trials) -> BoundModel:
     layouts = {}
     for name, parameter in program.parameters.items():
         default = Prior(*parameter.bounds, *parameter.normal_prior(min(at_stake), max(at_stake)))
-        choice, first = choices[name], len(slots)
-        dimension = levels = codes = None
+        choice, first, lags = choices[name], len(slots), program.lags.get(name)
+        axes, codes = {}, None
+        if lags:
+            alike = len(set(program.lags.values())) == 1
+            axes["lag" if alike else f"{name}_lag"] = pd.Index(np.arange(1, lags + 1))
+        if conditions and name in conditions:
+            choice = By(tuple(conditions[name]), choice)
         if isinstance(choice, By):
-            codes, levels = trials.levels(choice.condition)
-            dimension = dimension_name(choice.condition, program.parameters)
-            for level, value in zip(levels, _by_level(name, choice, levels), strict=True):
-                slots.append(_slot(name, f"{name}[{level}]", parameter, value, default))
-        else:
-            slots.append(_slot(name, name, parameter, choice, default))
-        layouts[name] = Layout(slice(first, len(slots)), dimension, levels, codes)
+            columns = as_list(choice.condition)
+            codes, levels = trials.combinations(columns)
+            axes[dimension_name(":".join(columns), [*program.parameters, "lag"])] = levels
+        given = _by_level(name, choice, levels) if isinstance(choice, By) else [choice]
+        for labels, value in zip(product(*axes.values()), given * (lags or 1), strict=True):
+            label = f"{name}[{', '.join(map(str, labels))}]" if labels else name
+            slots.append(_slot(name, label, parameter, value, default))
+        layouts[name] = Layout(slice(first, len(slots)), axes, lags or 1, codes)
 
-    expected = _known_rewards(model, trials) if program.needs_expected_rewards else None
+    expected = _known_rewards(model, trials) if program.uses(Op.EXPECTED) else None
     address = compiled(program.source).address
     return BoundModel(model, trials, program, address, slots, layouts, expected)
 

@@ -26,7 +26,7 @@ def build(model: Model, trials: Trials) -> Any:
     bound = bind(model, trials)
     tapes = Tapes.record(bound, bound.fixed_values)
     coords = {"subject": trials.subjects}
-    coords |= {at.dimension: at.levels for at in bound.layouts.values() if at.dimension}
+    coords |= {dim: labels for at in bound.layouts.values() for dim, labels in at.axes.items()}
     with pm.Model(coords=coords) as built:
         columns = [_parameter(built, bound, name) for name in bound.layouts]
         slots = pt.concatenate(columns or [pt.zeros((len(trials.subjects), 0))], axis=1)
@@ -41,7 +41,7 @@ def _parameter(built: Any, bound: BoundModel, name: str) -> Any:
     """A parameter's values, with shape (subject, level)."""
     layout, n_subjects = bound.layouts[name], len(bound.trials.subjects)
     slots = bound.slots[layout.slots]
-    dims = ("subject",) if layout.dimension is None else ("subject", layout.dimension)
+    dims = "subject", *layout.axes
 
     def variable(label: str, slot: Any, dims: tuple[str, ...]) -> Any:
         size = tuple(len(built.coords[dim]) for dim in dims)
@@ -51,8 +51,7 @@ def _parameter(built: Any, bound: BoundModel, name: str) -> Any:
         )
 
     if all(slot.fixed is None and slot.prior is slots[0].prior for slot in slots):
-        values = variable(name, slots[0], dims)
-        return values if layout.dimension else values[:, None]
+        return variable(name, slots[0], dims).reshape((n_subjects, -1))
     levels = [
         variable(slot.name, slot, ("subject",))
         if slot.fixed is None
@@ -60,7 +59,9 @@ def _parameter(built: Any, bound: BoundModel, name: str) -> Any:
         for slot in slots
     ]
     values = pt.stack(levels, axis=1)
-    return pm.Deterministic(name, values, dims=dims) if name in bound.free_parameters else values
+    if name in bound.free_parameters:
+        pm.Deterministic(name, values.reshape((n_subjects, *layout.shape)), dims=dims)
+    return values
 
 
 def _transform(prior: Prior) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesrc.arrays import Floats, Ints
 from bayesrc.engine.binding import BoundModel
+from bayesrc.engine.program import Op
 from bayesrc.engine.walk import SLOT, UNAVAILABLE, walk
 
 
@@ -43,6 +44,9 @@ def replay(
     design = (
         trials.block[rows].astype(np.int32),
         np.array(state, dtype=np.int32),
+        _last_visits(trials.block[rows], trials.state[rows])
+        if program.uses(Op.PAST_REWARD)
+        else np.empty(0, np.int32),
         bound.slots_by_trial(rows),
         np.ones((n_trials, n_actions), bool)
         if trials.available is None
@@ -86,3 +90,12 @@ def replay(
         if count >= 0:
             return History(keys[:count], value[:count], logit, action, reward)
         room *= 4
+
+
+def _last_visits(block: Ints, state: Ints) -> Ints:
+    """For each trial, the block's previous one in the same state, or -1."""
+    order = np.lexsort((state, block))
+    same = (np.diff(block[order]) == 0) & (np.diff(state[order]) == 0)
+    last = np.full(len(block), -1, np.int32)
+    last[order[1:][same]] = order[:-1][same]
+    return last

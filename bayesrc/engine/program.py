@@ -12,8 +12,8 @@ from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.engine.codegen import Step, steps_source
 from bayesrc.engine.tracing import Equations, trace
 from bayesrc.errors import ModelError
-from bayesrc.modeling import Memory, Model, RecentChoices, Setting
-from bayesrc.modeling.model import chosen_options, declarations
+from bayesrc.modeling import Memory, Model, PastChoices, PastRewards, RecentChoices, Setting
+from bayesrc.modeling.model import declarations, name_of, setting_value
 from bayesrc.modeling.parameters import Parameter
 
 WHOLE_BLOCK = 2**31 - 1
@@ -31,6 +31,8 @@ class Op(IntEnum):
     EXPECTED = 6
     REWARD = 7
     CHOSEN = 8
+    PAST_CHOICE = 9
+    PAST_REWARD = 10
 
 
 class Phase(IntEnum):
@@ -47,6 +49,8 @@ class Program:
 
     Attributes
     ----------
+    lags
+        For each parameter that has lags, how many. PARAMETER counts each lag as a parameter.
     source
         The steps and their derivatives, as code for numba. Fixing a parameter or changing a
         prior or a setting leaves it the same, so such models share one compiled function.
@@ -63,6 +67,7 @@ class Program:
     """
 
     parameters: dict[str, Parameter]
+    lags: dict[str, int]
     source: str
     instructions: Ints
     routines: Ints
@@ -72,9 +77,8 @@ class Program:
     arity: Ints
     is_parameter: Bools
 
-    @property
-    def needs_expected_rewards(self) -> bool:
-        return bool((self.instructions[:, 0] == Op.EXPECTED).any())
+    def uses(self, op: Op) -> bool:
+        return bool((self.instructions[:, 0] == op).any())
 
 
 def compile_program(model: Model) -> Program:
@@ -98,6 +102,7 @@ def compile_program(model: Model) -> Program:
     ]
     return Program(
         parameters=builder.parameters,
+        lags={n: len(s) for n, s in builder.parameter_symbols.items() if isinstance(s, tuple)},
         source=steps_source(builder.steps, type(model).__name__),
         instructions=np.array([row + [0] * (width - len(row)) for row in builder.instructions]),
         routines=np.array(builder.routines, dtype=np.int64),
@@ -111,13 +116,18 @@ def compile_program(model: Model) -> Program:
     )
 
 
+def _flat(symbols: dict[str, Any]) -> list[Any]:
+    return [one for s in symbols.values() for one in (s if isinstance(s, tuple) else [s])]
+
+
 class _Builder:
     def __init__(self, model: Model, equations: Equations) -> None:
-        self.equations = equations
+        self.model, self.equations = model, equations
         self.declared = declarations(model)
-        self.options = chosen_options(model)
         self.parameters = {n: d for n, d in self.declared.items() if isinstance(d, Parameter)}
         self.memories = {n: d for n, d in self.declared.items() if isinstance(d, Memory)}
+        self.parameter_symbols = {name: equations.symbols[name] for name in self.parameters}
+        self.symbols = {*_flat(equations.symbols), equations.trial.reward, equations.trial.chosen}
         self.fitted = self._reached_by_parameters()
         self.steps: list[Step] = []
         self.instructions: list[list[int]] = []
@@ -130,7 +140,9 @@ class _Builder:
         if isinstance(result, Real):
             self._number(float(result))
         elif isinstance(result, Parameter | Setting):
-            self._read(self._name_of(result))
+            if isinstance(symbol := self.equations.symbols[name_of(self.model, result)], tuple):
+                raise ModelError("A memory cannot start at a parameter that has lags.")
+            self._read(symbol)
         else:
             self._step(result, Op.LOGIT if phase == Phase.LOGIT else Op.STEP)
         self.routines.append((phase, memory, first, len(self.instructions)))
@@ -138,7 +150,7 @@ class _Builder:
     def _reached_by_parameters(self) -> set[Any]:
         """The symbols of the parameters, and of every memory that a parameter can influence."""
         symbols, updates = self.equations.symbols, self.equations.updates
-        reached = {symbols[name] for name in self.parameters}
+        reached = set(_flat(self.parameter_symbols))
         reached |= {
             symbols[n] for n, m in self.memories.items() if isinstance(m.initial, Parameter)
         }
@@ -155,7 +167,7 @@ class _Builder:
         constant = not self._varies(result)
 
         def gather(variable: Any) -> None:
-            if variable in inputs or not any(map(self._is_symbol, ancestors([variable]))):
+            if variable in inputs or self.symbols.isdisjoint(ancestors([variable])):
                 return
             if variable.owner is None or not (constant or self._varies(variable)):
                 inputs.append(variable)
@@ -165,7 +177,7 @@ class _Builder:
 
         gather(result)
         operands = [
-            self._read(variable.name) if variable.owner is None else self._step(variable)
+            self._read(variable) if variable.owner is None else self._step(variable)
             for variable in inputs
         ]
         parameters = [
@@ -175,20 +187,17 @@ class _Builder:
         self.steps.append(Step(inputs, result, parameters, fitted))
         return self._emit(op, len(self.steps) - 1, operands)
 
-    def _is_symbol(self, variable: Any) -> bool:
-        trial = self.equations.trial
-        return variable in {*self.equations.symbols.values(), trial.reward, trial.chosen}
-
-    def _read(self, name: str) -> int:
+    def _read(self, symbol: Any) -> int:
+        name, _, lag = symbol.name.partition(" ")
         if name in ("trial.reward", "trial.chosen"):
             return self._emit(Op.REWARD if name == "trial.reward" else Op.CHOSEN)
         match declaration := self.declared[name]:
             case Parameter():
-                return self._emit(Op.PARAMETER, list(self.parameters).index(name))
+                return self._emit(Op.PARAMETER, _flat(self.parameter_symbols).index(symbol))
             case Memory():
                 return self._emit(Op.MEMORY, list(self.memories).index(name))
             case Setting():
-                value = self._setting(declaration)
+                value = setting_value(self.model, declaration)
                 if not isinstance(value, Real) or not declaration.above < float(value) < np.inf:
                     raise ModelError(
                         f"{name} must be a number above {declaration.above:g}, not {value!r}."
@@ -197,24 +206,19 @@ class _Builder:
             case RecentChoices():
                 self.windows.append(self._window(declaration.window))
                 return self._emit(Op.RECENT, len(self.windows) - 1)
+            case PastChoices():
+                return self._emit(Op.PAST_CHOICE, int(lag) + 1)
+            case PastRewards():
+                return self._emit(Op.PAST_REWARD, int(lag) + 1)
         return self._emit(Op.EXPECTED)
 
     def _window(self, window: Any) -> int:
-        window = self._setting(window) if isinstance(window, Setting) else window
+        window = setting_value(self.model, window)
         if isinstance(window, str) and window == "all":
             return WHOLE_BLOCK
         if not isinstance(window, Integral) or int(window) < 1:
             raise ModelError(f"A window is a number of trials from 1 up, or 'all', not {window!r}.")
         return min(int(window), WHOLE_BLOCK)
-
-    def _setting(self, setting: Setting) -> Any:
-        return self.options.get(self._name_of(setting), setting.default)
-
-    def _name_of(self, declaration: Any) -> str:
-        for name, declared in self.declared.items():
-            if declared is declaration:
-                return name
-        raise ModelError(f"{declaration} is used, but is not an attribute of the model.")
 
     def _number(self, value: float) -> int:
         self.numbers.append(value)

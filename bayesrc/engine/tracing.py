@@ -1,6 +1,7 @@
 """Run a model's methods once on symbols, to get its equations as scalar PyTensor graphs."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import pytensor.tensor as pt
@@ -8,13 +9,18 @@ from pytensor.graph.traversal import ancestors
 
 from bayesrc.errors import ModelError
 from bayesrc.modeling import Memory, Model, Trial
-from bayesrc.modeling.model import declarations, own_members, terms, with_terms
+from bayesrc.modeling.model import declarations, own_members, setting_value, terms, with_terms
 from bayesrc.modeling.symbols import Symbol, expression_of
+
+MOST_LAGS = 50
 
 
 @dataclass(frozen=True)
 class Equations:
-    """A model's logit and the new value of each memory, as functions of the symbols."""
+    """A model's logit and the new value of each memory, as functions of the symbols.
+
+    What has lags has a tuple of symbols, named as in "weight 0".
+    """
 
     symbols: dict[str, Any]
     trial: Trial
@@ -25,7 +31,7 @@ class Equations:
 def trace(model: Model) -> Equations:
     """`logits` is never shown the trial, so no model can look at the outcome it predicts."""
     declared = declarations(model)
-    symbols = {name: pt.dscalar(name) for name in declared}
+    symbols = {name: _symbols(model, name, member) for name, member in declared.items()}
     trial = Trial(reward=pt.dscalar("trial.reward"), chosen=pt.dscalar("trial.chosen"))
     updates: dict[str, Any] = {}
     for part in with_terms(model):
@@ -40,6 +46,19 @@ def trace(model: Model) -> Equations:
         updates |= {name: _scalar(part, name, value) for name, value in assigned.items()}
     _check_scopes(type(model).__name__, declared, updates, trial)
     return Equations(symbols, trial, _logit(model, symbols), updates)
+
+
+def _symbols(model: Model, name: str, declaration: Any) -> Any:
+    if getattr(declaration, "lags", None) is None:
+        return pt.dscalar(name)
+    lags = setting_value(model, declaration.lags)
+    if not isinstance(lags, Integral) or isinstance(lags, bool) or not 1 <= int(lags) <= MOST_LAGS:
+        raise ModelError(f"The lags must be a whole number from 1 to {MOST_LAGS}, not {lags!r}.")
+    return tuple(pt.dscalar(f"{name} {k}") for k in range(lags))
+
+
+def _wrapped(symbol: Any) -> Any:
+    return tuple(map(Symbol, symbol)) if isinstance(symbol, tuple) else Symbol(symbol)
 
 
 def _check_scopes(
@@ -76,7 +95,7 @@ def _call(
 ) -> tuple[Any, dict[str, Any]]:
     """Call a method on a stand-in whose attributes are symbols. Also return what it assigned."""
     attributes = vars(model) | {
-        n: Symbol(symbols[n]) for n in own_members(type(model)) if n in symbols
+        n: _wrapped(symbols[n]) for n in own_members(type(model)) if n in symbols
     }
     for name, term in terms(model).items():
         attributes[name] = 0 if term is None else Symbol(_logit(term, symbols))
@@ -93,6 +112,6 @@ def _call(
 
 
 def _scalar(model: Model, name: str, value: Any) -> Any:
-    if value is None or (expression := expression_of(value)).ndim:
+    if value is None or isinstance(value, tuple) or (expression := expression_of(value)).ndim:
         raise ModelError(f"{type(model).__name__}.{name} must give one number, not {value!r}.")
     return expression

@@ -30,10 +30,10 @@ def slot_values(bound: BoundModel, params: Params) -> Floats:
         raise ModelError(f"{bound.model!r} needs a value for {listing(lacking)} on these trials.")
 
     values = np.tile(bound.fixed_values, (n_subjects, 1))
-    met = np.array([bound.slots_met(subject) for subject in range(n_subjects)])
+    met = bound.met
     for name in params:
         slots = bound.layouts[name].slots
-        given = _spread(bound, name, params[name])
+        given = by_slot(bound, name, params[name])
         check_bounds(name, bound.program.parameters[name], given[met[:, slots]])
         # A value that only the task fixed, such as a start at zero, may be overridden.
         conflicts = met[:, slots] & ~np.isnan(values[:, slots]) & (values[:, slots] != given)
@@ -43,21 +43,20 @@ def slot_values(bound: BoundModel, params: Params) -> Floats:
     return values
 
 
-def _spread(bound: BoundModel, name: str, value: Any) -> Floats:
-    """One parameter's values with shape (subject, level)."""
+def by_slot(bound: BoundModel, name: str, value: Any, leading: tuple[str, ...] = ()) -> Floats:
+    """One parameter's values with shape (*leading, subject, slot)."""
     layout, subjects = bound.layouts[name], bound.trials.subjects
-    shape = len(subjects), layout.slots.stop - layout.slots.start
+    axes = {"subject": subjects, **layout.axes}
     if isinstance(value, Mapping | pd.Series):
         value = pd.Series(value)
-        by_subject = layout.dimension is None or value.index.name == "subject"
-        dimension = "subject" if by_subject else layout.dimension
+        dimension = "subject" if value.index.name == "subject" else list(axes)[-1]
         value = xr.DataArray(value.to_numpy(), [(dimension, value.index.rename(dimension))])
 
     if isinstance(value, xr.DataArray):
-        value = value.squeeze([d for d in ("chain", "draw") if value.sizes.get(d) == 1])
-        if others := [dim for dim in value.dims if dim not in ("subject", layout.dimension)]:
+        single = [d for d in ("chain", "draw") if value.sizes.get(d) == 1 and d not in leading]
+        value = value.squeeze(single)
+        if others := [dim for dim in value.dims if dim not in (*leading, *axes)]:
             raise ModelError(f"{name} has the dimension {listing(others)}. Select or average it.")
-        axes: dict[Any, Any] = {"subject": subjects, layout.dimension: layout.levels}
         for dim, labels in axes.items():
             if dim in value.dims and dim in value.coords:
                 given = value[dim].to_numpy()
@@ -69,14 +68,15 @@ def _spread(bound: BoundModel, name: str, value: Any) -> Floats:
                 if (faulty := np.bincount(at[at != BLANK], minlength=len(labels)) != 1).any():
                     raise ModelError(f"{name} needs one value for {dim} {listing(labels[faulty])}.")
                 value = value.isel({dim: np.argsort(at)[(at == BLANK).sum() :]})
-        dims = ["subject", layout.dimension or "level"]
-        value = value.expand_dims([dim for dim in dims if dim not in value.dims]).transpose(*dims)
+        value = value.expand_dims([dim for dim in axes if dim not in value.dims])
+        value = value.transpose(*leading, *axes)
 
     try:
         array = np.asarray(value, dtype=float)
-        if array.ndim == 1 and layout.dimension is not None:
-            raise ValueError("One axis could be subjects or levels.")
-        return np.broadcast_to(array[:, None] if array.ndim == 1 else array, shape)
+        if 0 < array.ndim < len(axes):
+            raise ValueError("An axis could be subjects or levels.")
+        shape = *array.shape[: len(leading)], len(subjects)
+        return np.broadcast_to(array, (*shape, *layout.shape)).reshape(*shape, -1)
     except (TypeError, ValueError) as error:
-        forms = "a value for each subject" if layout.dimension is None else "a dict by level"
+        forms = f"a dict by {list(axes)[-1]}" if layout.axes else "a value for each subject"
         raise ModelError(f"{name} must be a number, {forms} or a labelled DataArray.") from error

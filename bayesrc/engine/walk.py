@@ -44,7 +44,7 @@ def intern(keys: Ints, count: int, table: Ints) -> int:
 def walk(
     run_steps: int,
     program: tuple[Ints, Ints, Ints, Floats, Ints],
-    design: tuple[Ints, Ints, Ints, Bools, Floats],
+    design: tuple[Ints, Ints, Ints, Ints, Bools, Floats],
     choices: tuple[Ints, Floats],
     chance: tuple[Floats, Floats],
     nodes: tuple[Ints, Floats, Ints, Ints],
@@ -58,7 +58,7 @@ def walk(
     of outcomes for each trial, choices are simulated and overwrite `choices`.
     """
     instructions, routines, memories, numbers, windows = program
-    block, state, slot, available, expected = design
+    block, state, last_visit, slot, available, expected = design
     action, reward = choices
     uniform, outcome = chance
     keys, value, alias, table = nodes
@@ -130,8 +130,15 @@ def walk(
                         number = expected[t, a]
                     elif op == Op.REWARD:
                         number = reward[t]
-                    else:
+                    elif op == Op.CHOSEN:
                         number = 1.0 * (a == action[t])
+                    elif op == Op.PAST_CHOICE:
+                        number = 1.0 * (t - argument >= start and action[t - argument] == a)
+                    else:
+                        visit = t
+                        for _ in range(argument):
+                            visit = last_visit[visit] if visit >= 0 else -1
+                        number = reward[visit] if visit >= 0 and action[visit] == a else 0.0
 
                     # Whatever is known becomes a constant, and equal constants are one node.
                     reusable = op == Op.STEP or op == Op.PARAMETER

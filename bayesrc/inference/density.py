@@ -63,7 +63,7 @@ class Density:
         address: int,
         subject: int,
     ) -> None:
-        self.free = np.flatnonzero(np.isnan(bound.fixed_values) & bound.slots_met(subject))
+        self.free = np.flatnonzero(np.isnan(bound.fixed_values) & bound.met[subject])
         self.names = [bound.slots[slot].name for slot in self.free]
         self.address = address
         self._tape = tape = record(bound, subject, bound.fixed_values)

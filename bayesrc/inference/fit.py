@@ -172,7 +172,7 @@ def bic(loglik: Any, n_parameters: int, n_trials: int) -> float:
 
 
 def _fill_fixed(bound: BoundModel, subject: int, values: Floats) -> None:
-    values[...] = np.where(bound.slots_met(subject), bound.fixed_values, np.nan)
+    values[...] = np.where(bound.met[subject], bound.fixed_values, np.nan)
 
 
 def _numbered(draws: xr.Dataset) -> xr.Dataset:

@@ -48,5 +48,25 @@ class RecentChoices(Declaration):
     window: int | Literal["all"] | Setting
 
 
+@dataclass(frozen=True, eq=False)
+class PastChoices(Declaration):
+    """For each lag k: 1 if the action was taken k trials ago in this block, else 0.
+
+    A missed trial keeps its place.
+    """
+
+    lags: int | Setting
+
+
+@dataclass(frozen=True, eq=False)
+class PastRewards(Declaration):
+    """For each lag k: what the action paid at the block's k-th previous visit to this state.
+
+    That is 0 if it was not taken there. A missed trial counts as a visit if its state is known.
+    """
+
+    lags: int | Setting
+
+
 class ExpectedReward(Declaration):
     """The task's Q(s, a), from its reward table or its correct-action column."""

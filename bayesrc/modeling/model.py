@@ -105,6 +105,21 @@ def declarations(model: Model) -> dict[str, Declaration]:
     return found
 
 
+def name_of(model: Model, declaration: Declaration) -> str:
+    """The attribute under which the model or one of its terms declares something."""
+    for name, declared in declarations(model).items():
+        if declared is declaration:
+            return name
+    raise ModelError(f"{declaration} is used, but is not an attribute of the model.")
+
+
+def setting_value(model: Model, given: Any) -> Any:
+    """What the user chose for a `Setting`, or its default. Anything else is its own value."""
+    if not isinstance(given, Setting):
+        return given
+    return chosen_options(model).get(name_of(model, given), given.default)
+
+
 def chosen_options(model: Model) -> dict[str, Any]:
     """The user's keywords. Those given to a model override those given to its terms."""
     return {k: v for part in reversed(with_terms(model)) for k, v in part._options.items()}

@@ -32,6 +32,8 @@ class Parameter(Declaration):
     fixed
         A value that holds unless the user asks otherwise, or a function from the task to such a
         value or to None.
+    lags
+        If given, the parameter has one value for each lag from 1 to this, and reads as a tuple.
     """
 
     bounds: ClassVar[tuple[float, float]]
@@ -40,6 +42,7 @@ class Parameter(Declaration):
     _: KW_ONLY
     unit: Literal["reward", "per reward"] | None = None
     fixed: float | Callable[[Task], float | None] | None = None
+    lags: "int | Setting | None" = None
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.mean) and 0 < self.sd < math.inf):
@@ -100,7 +103,8 @@ class By:
     Attributes
     ----------
     condition
-        A covariate of trials, blocks or subjects, or "block" or "state".
+        A covariate of trials, blocks or subjects, or "block" or "state". A tuple of several
+        stands for their combinations, which are labelled as in "placebo:high".
     value
         A prior for every level, or a dict from some levels to a number or a prior. Levels that
         it does not mention take the default prior.
@@ -111,5 +115,5 @@ class By:
     >>> DeltaRule(tau=By("drug", {"placebo": 0}))
     """
 
-    condition: str
+    condition: str | tuple[str, ...]
     value: Any = None

@@ -1,7 +1,7 @@
 """The values that a model's methods compute with, and the functions that apply to them."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pytensor.tensor as pt
@@ -43,6 +43,13 @@ class Symbol:
 def expression_of(value: Any) -> Any:
     """The PyTensor variable for a symbol or a plain number."""
     return value.expression if isinstance(value, Symbol) else pt.as_tensor(value)
+
+
+def dot(left: Sequence[Any], right: Sequence[Any]) -> Any:
+    """The sum of products of two values that have one entry for each lag."""
+    if len(left) != len(right):
+        raise TypeError(f"dot needs equal numbers of lags, not {len(left)} and {len(right)}.")
+    return sum(a * b for a, b in zip(left, right, strict=True))
 
 
 exp, log, sqrt, sigmoid = _lift(pt.exp), _lift(pt.log), _lift(pt.sqrt), _lift(pt.sigmoid)

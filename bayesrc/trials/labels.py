@@ -104,6 +104,11 @@ def is_empty_number(column: pd.Series) -> pd.Series:
     return column.isna() | column.astype(str).str.strip().str.lower().isin(EMPTY_NUMBERS)
 
 
+def stands_for_missing(labels: Iterable[Any]) -> list[str]:
+    """The labels that may be a missing value written out. "none" is too often a real level."""
+    return [str(label) for label in labels if str(label).lower() in EMPTY_NUMBERS[:-1]]
+
+
 def dimension_name(column: str, taken: Iterable[str]) -> str:
     """A column's name as a dimension that netCDF can store and that hides no other name."""
     name = column.replace("/", "_")

@@ -1,6 +1,6 @@
 """The one structure that holds a study's trials."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,15 @@ import pandas as pd
 
 from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.errors import InputError, counted, listing
-from bayesrc.trials.labels import BLANK, as_list, decode, encode, label_key, positions
+from bayesrc.trials.labels import (
+    BLANK,
+    as_list,
+    decode,
+    encode,
+    label_key,
+    positions,
+    stands_for_missing,
+)
 from bayesrc.trials.task import Task
 
 MOST_LEVELS = 100
@@ -151,12 +159,40 @@ class Trials:
             codes = filled.fillna(0).to_numpy(np.int32)
         return codes, labels
 
+    def known_levels(self, column: str) -> tuple[Ints, pd.Index]:
+        """Like `levels`, but people whose level is written as NA do not become a group."""
+        codes, labels = self.levels(column)
+        for word in stands_for_missing(labels):
+            if (owners := self.subject[self.answered & (codes == labels.get_loc(word))]).size:
+                raise InputError(
+                    f"{column!r} is {word!r} for subject "
+                    f"{listing(self.subjects[np.unique(owners)])}. If that means missing, fill it "
+                    "in or leave those subjects out. If it is a real level, rename it."
+                )
+        return codes, labels
+
+    def combinations(self, columns: Sequence[str]) -> tuple[Ints, pd.Index]:
+        """Like `levels`, for the combinations of some columns that occur."""
+        if len(columns) < 2:
+            return self.levels(columns[0] if columns else "")
+        codes, levels = zip(*map(self.levels, columns), strict=True)
+        shape = [len(labels) for labels in levels]
+        found, combined = np.unique(np.ravel_multi_index(codes, shape), return_inverse=True)
+        if len(found) > MOST_LEVELS:
+            raise InputError(
+                f"{listing(map(repr, columns))} occur in {len(found):,} combinations, and a "
+                f"condition can have at most {MOST_LEVELS}."
+            )
+        parts = [of[at] for of, at in zip(levels, np.unravel_index(found, shape), strict=True)]
+        labels = [":".join(map(str, combination)) for combination in zip(*parts, strict=True)]
+        return combined.astype(np.int32), pd.Index(labels, dtype=object)
+
     def groups(self, column: str) -> tuple[Ints, pd.Index]:
         """A covariate that divides the subjects into groups: a code a subject, and the labels.
 
         A subject who answered no trial has the code -1.
         """
-        codes, labels = self.levels(column)
+        codes, labels = self.known_levels(column)
         owner, codes = self.subject[self.answered], codes[self.answered]
         group = np.full(len(self.subjects), BLANK)
         group[owner] = codes

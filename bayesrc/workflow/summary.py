@@ -1,13 +1,14 @@
 """The result of `analyze` in a few lines of text."""
 
 import json
-import textwrap
+from itertools import product
 
 import pandas as pd
 import xarray as xr
 
 from bayesrc.errors import listing
 from bayesrc.results import name_problems
+from bayesrc.workflow.text import sentence, table
 
 _DECISIVE_PXP = 0.95
 _MEANINGS = {"M0": "tau = 0", "M1": "tau free", "M2": "tau = 1"}
@@ -22,7 +23,7 @@ def summarize(results: xr.DataTree) -> str:
 def _data(results: xr.DataTree) -> list[str]:
     return [
         "Data",
-        *map(_sentence, [f"{results.attrs['trials']}.", *json.loads(results.attrs["notes"])]),
+        *map(sentence, [f"{results.attrs['trials']}.", *json.loads(results.attrs["notes"])]),
     ]
 
 
@@ -36,13 +37,13 @@ def _tradeoff(results: xr.DataTree) -> list[str]:
         "marginal_distance": "P*(a) from uniform",
     }
     means = placed[list(headings)].mean("subject").rename(headings)
-    table = (means if means.dims else means.expand_dims(subjects=["all"])).to_dataframe()
-    lines = ["Trade-off, mean over subjects", _table(table.dropna(axis=1, how="all"))]
+    frame = (means if means.dims else means.expand_dims(subjects=["all"])).to_dataframe()
+    lines = ["Trade-off, mean over subjects", table(frame.dropna(axis=1, how="all"))]
     if placed.bias.notnull().any():
         source = placed.attrs["rewards"]
-        lines.append(_sentence(f"Bias is the reward short of the frontier. Q(s, a) is {source}."))
+        lines.append(sentence(f"Bias is the reward short of the frontier. Q(s, a) is {source}."))
     if named := name_problems(placed.problem):
-        lines.append(_sentence(f"The frontier is missing for {named}."))
+        lines.append(sentence(f"The frontier is missing for {named}."))
     return lines
 
 
@@ -53,32 +54,32 @@ def _posterior(results: xr.DataTree) -> list[str]:
     converged = int((diagnostics.r_hat <= 1.01).sum())
     lines = [
         "Posterior means under M1, across subjects",
-        _sentence(
+        sentence(
             f"Model: {results.attrs['policy'].replace('-', ' ')}, {results.attrs['policy_reason']}."
         ),
-        _table(quartiles),
-        _sentence(f"R-hat is at most 1.01 for {converged:,} of {len(means):,} subjects."),
+        table(quartiles),
+        sentence(f"R-hat is at most 1.01 for {converged:,} of {len(means):,} subjects."),
     ]
     if named := name_problems(diagnostics.problem):
-        lines.append(_sentence(f"Do not trust the posterior of {named}."))
+        lines.append(sentence(f"Do not trust the posterior of {named}."))
     return lines
 
 
 def _comparison(results: xr.DataTree) -> list[str]:
     compared = results["comparison"].to_dataset()
-    table = compared[["frequency", "pxp"]].to_dataframe().rename(columns={"pxp": "PXP"})
-    table["best for"] = best_models(compared).value_counts().reindex(table.index, fill_value=0)
-    best = table.PXP.idxmax()
-    table.index = [f"{name} ({_MEANINGS[name]})" for name in table.index]
+    frame = compared[["frequency", "pxp"]].to_dataframe().rename(columns={"pxp": "PXP"})
+    frame["best for"] = best_models(compared).value_counts().reindex(frame.index, fill_value=0)
+    best = frame.PXP.idxmax()
+    frame.index = [f"{name} ({_MEANINGS[name]})" for name in frame.index]
     verdict = (
         f"{best} ({_MEANINGS[best]}) is the most frequent model."
-        if table.PXP.max() > _DECISIVE_PXP
+        if frame.PXP.max() > _DECISIVE_PXP
         else f"The data do not decide: no model has a PXP above {_DECISIVE_PXP}."
     )
     lines = [
         "Model comparison",
-        _table(table),
-        _sentence(
+        table(frame),
+        sentence(
             f"{verdict} These models ask whether choices follow recent choice frequencies. They do "
             "not test policy compression itself: where P*(a) is near uniform, optimal agents "
             "select M0."
@@ -86,10 +87,10 @@ def _comparison(results: xr.DataTree) -> list[str]:
     ]
     for name in compared.model.to_numpy():
         if named := name_problems(compared.problem.sel(model=name, drop=True)):
-            lines.append(_sentence(f"Do not trust the evidence for {name} of {named}."))
+            lines.append(sentence(f"Do not trust the evidence for {name} of {named}."))
     if not compared.included.all():
         left_out = compared.subject[~compared.included].to_numpy()
-        lines.append(_sentence(f"Left out for lack of evidence: subject {listing(left_out)}."))
+        lines.append(sentence(f"Left out for lack of evidence: subject {listing(left_out)}."))
     return lines
 
 
@@ -97,27 +98,14 @@ def by_subject(dataset: xr.Dataset) -> pd.DataFrame:
     """One row a subject, with a column such as "beta[3]" for each level of a variable."""
     columns = {}
     for name, variable in dataset.data_vars.items():
-        values = variable.reset_coords(drop=True).transpose("subject", ...).to_pandas()
-        if variable.ndim == 1:
-            columns[name] = values
-        else:
-            columns |= {f"{name}[{level}]": values[level] for level in values}
-    return pd.DataFrame(columns)
+        values = variable.transpose("subject", ...)
+        flat = values.to_numpy().reshape(len(values), -1).T
+        levels = product(*(values[dim].to_numpy() for dim in values.dims[1:]))
+        for labels, column in zip(levels, flat, strict=True):
+            columns[f"{name}[{', '.join(map(str, labels))}]" if labels else name] = column
+    return pd.DataFrame(columns, dataset.indexes["subject"])
 
 
 def best_models(compared: xr.Dataset) -> pd.Series:
     """The model with the highest evidence, for each subject who has evidence for all."""
     return compared.log_evidence.to_pandas().dropna().idxmax(axis=1)
-
-
-def _table(table: pd.DataFrame) -> str:
-    plain = table.rename_axis(index=None, columns=table.index.name)
-    return textwrap.indent(plain.to_string(float_format=_number, na_rep="-"), "  ")
-
-
-def _number(value: float) -> str:
-    return f"{value:.3f}" if abs(value) < 1e5 else f"{value:.3g}"
-
-
-def _sentence(text: str) -> str:
-    return textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="  ")
