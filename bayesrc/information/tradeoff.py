@@ -9,6 +9,7 @@ import xarray as xr
 from bayesrc.arrays import Ints
 from bayesrc.errors import InputError, warn
 from bayesrc.information.block import Standing, block_standing
+from bayesrc.information.groups import GROUP_NAMES, with_groups
 from bayesrc.information.units import Units, nats_in
 from bayesrc.parallel import map_subjects, subject_rng
 from bayesrc.results import NO_CHOICES, provenance, warn_of_problems
@@ -30,6 +31,7 @@ _MEASURES = (
     "optimal_complexity",
     "marginal_distance",
 )
+_ERRORS = "complexity_sd", "bias_sd"
 _ONE_STATE = "the task has one state, so every policy has zero complexity"
 
 
@@ -37,6 +39,7 @@ def tradeoff(
     trials: Trials,
     by: str | None = None,
     *,
+    group: str | None = None,
     units: Units = "nats",
     ci_prob: float = 0.9,
     seed: int = 0,
@@ -49,6 +52,8 @@ def tradeoff(
     ----------
     by
         A condition within which to average. One that changes within a block divides the block.
+    group
+        A covariate that divides the subjects, such as a diagnosis.
     ci_prob
         The probability of the equal-tailed intervals.
     seed, workers
@@ -69,18 +74,31 @@ def tradeoff(
 
         `curve_reward` against `curve_complexity` is the blocks' mean frontier. Where a block has
         no frontier, what depends on it is NaN, and `problem` gives the reason.
+
+        With `group`, also `subject_group` and the posterior SDs `complexity_sd` and `bias_sd`, and
+        for each level of `by`:
+
+        - by group, `group_complexity` and `group_bias`: the population's mean. Their `_n` counts
+          the subjects who have a value; a warning names the others
+        - by `contrast`, such as "patient - control", `complexity_difference` and `bias_difference`
+
+        Each has a `_lower`, an `_upper` and a `_p_positive`, which allow for the spread between
+        subjects and for each one's uncertainty.
     """
     require_trials(trials)
     size = nats_in(units)
     if not 0 < ci_prob < 1:
         raise InputError(f"ci_prob must lie between 0 and 1, not {ci_prob}.")
     level, levels = (np.zeros(len(trials), np.int32), [None]) if by is None else trials.levels(by)
+    if group is not None and group == by:
+        raise InputError(f"{group!r} cannot be both the group and the condition.")
+    grouping = None if group is None else (group, *trials.groups(group))
     expected = payoffs(trials)
     # Up to the most that any policy can cost, and denser where the curve is steep.
     grid = np.log(len(trials.task.actions)) * np.linspace(0, 1, _CURVE_POINTS) ** 2
 
     shape = len(trials.subjects), len(levels)
-    measures = {name: np.full(shape, np.nan) for name in _MEASURES}
+    measures = {name: np.full(shape, np.nan) for name in (*_MEASURES, *_ERRORS)}
     n_blocks = np.zeros(shape, np.int64)
 
     def measure(subject: int) -> tuple[str, dict[int, Any]]:
@@ -115,12 +133,12 @@ def tradeoff(
         curve[at] = np.mean([curves[at] for _, curves in rows if at in curves], axis=0)
 
     taken = *_MEASURES, "n_blocks", "problem", "point", "curve_reward", "curve_complexity"
-    dimension = dimension_name(by or "level", taken)
+    dimension = dimension_name(by or "level", (*taken, *_ERRORS, *(GROUP_NAMES if group else ())))
     dims = "subject", dimension
     result = xr.Dataset(
         {
             name: (dims, values / size, {"units": units})
-            if name in _INFORMATION
+            if name in (*_INFORMATION, "complexity_sd")
             else (dims, values)
             for name, values in measures.items()
         }
@@ -137,7 +155,9 @@ def tradeoff(
     if not trials.task.rewards_declared and not np.isnan(curve).all():
         warn(f"The task declares no rewards, so the frontier's are {result.attrs['rewards']}.")
     warn_of_problems("The frontier", result.problem)
-    return result.squeeze(dimension, drop=True) if by is None else result
+    if by is None:
+        result = result.squeeze(dimension, drop=True)
+    return result.drop_vars(_ERRORS) if grouping is None else with_groups(result, *grouping)
 
 
 def _misfit(trials: Trials, expected: Payoffs, answered: Ints, level: Ints) -> str:
@@ -163,4 +183,5 @@ def _average(blocks: list[Standing], ci_prob: float) -> dict[str, float]:
                 draws = np.mean([block.draws[name] for block in blocks], axis=0)
                 ends = np.quantile(draws, [(1 - ci_prob) / 2, (1 + ci_prob) / 2])
                 averages[f"{name}_lower"], averages[f"{name}_upper"] = ends
+                averages[f"{name}_sd"] = draws.std()
     return averages

@@ -1,22 +1,27 @@
 """Subjects against the frontier."""
 
+from itertools import cycle
 from typing import Any
 
 import matplotlib
 import numpy as np
 import xarray as xr
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from bayesrc.plots.style import COLOURS, DASHES, MARKERS, axes_or_new
 
 _MOST_IN_LEGEND = 14
+_MEAN: dict[str, Any] = {"markersize": 10, "markeredgecolor": "black"}
 
 
 def plot_tradeoff(tradeoff: xr.Dataset | xr.DataTree, ax: Axes | None = None) -> Axes:
     """Each subject's reward against policy complexity, under the mean frontier.
 
-    `tradeoff` is the result of `tradeoff`, or that group of the result of `analyze`.
+    `tradeoff` is the result of `tradeoff`, or that group of the result of `analyze`. Where it has
+    groups of subjects, these take the colours, and large markers show their means.
     """
     ax = axes_or_new(ax)
     placed = tradeoff.to_dataset() if isinstance(tradeoff, xr.DataTree) else tradeoff
@@ -28,23 +33,39 @@ def plot_tradeoff(tradeoff: xr.Dataset | xr.DataTree, ax: Axes | None = None) ->
     )
     crowded = placed.complexity.size > 600
 
-    handles, labels = [], []
+    dimension = placed.attrs.get("group_dimension")
+    groups = [] if dimension is None else placed[dimension].to_numpy().tolist()
+
+    handles: list[Artist] = []
+    labels = []
     for index, level in enumerate(levels):
         style: dict[str, Any] = {
-            "color": COLOURS[index % len(COLOURS)],
+            "color": "0.4" if groups else COLOURS[index % len(COLOURS)],
             "marker": MARKERS[index % len(MARKERS)],
         }
         # Each level has its own dashes, since frontiers often coincide.
         line = {"color": style["color"], "linestyle": DASHES[index % len(DASHES)]}
-        ax.plot(level.curve_complexity, level.curve_reward, linewidth=1.6, **line)
+        curve = ax.plot(level.curve_complexity, level.curve_reward, linewidth=1.6, **line)[0]
+        if groups and condition is not None:
+            # Without colours of their own, frontiers need markers to be told apart.
+            curve.set(marker=style["marker"], markersize=5, markevery=(55 + 4 * (index % 5), 20))
         size, alpha = (10, 0.45) if crowded else (24, 0.75)
-        ax.scatter(level.complexity, level.reward, size, alpha=alpha, linewidths=0, **style)
+        if groups:
+            _draw_groups(ax, level, groups, size, style["marker"])
+        else:
+            ax.scatter(level.complexity, level.reward, size, alpha=alpha, linewidths=0, **style)
         if condition is not None and len(levels) <= _MOST_IN_LEGEND:
             handles.append(Line2D([], [], **style | line))
             labels.append(f"{condition} = {level[condition].item()}")
 
+    for group, colour in zip(groups[:_MOST_IN_LEGEND], cycle(COLOURS)):
+        handles.append(Patch(color=colour))
+        labels.append(f"{placed.attrs['group']} = {group}")
     handles.append(Line2D([], [], color="0.4", marker="o", linestyle=""))
     labels.append("One subject")
+    if groups:
+        handles.append(Line2D([], [], color="0.4", marker="o", linestyle="", **_MEAN))
+        labels.append("Group mean")
     if np.isfinite(placed.curve_reward).any():
         handles.append(Line2D([], [], color="0.4"))
         labels.append("Mean frontier")
@@ -58,3 +79,13 @@ def plot_tradeoff(tradeoff: xr.Dataset | xr.DataTree, ax: Axes | None = None) ->
     ax.set_xlabel(f"Policy complexity ({placed.complexity.attrs['units']})")
     ax.set_ylabel("Mean reward per trial")
     return ax
+
+
+def _draw_groups(ax: Axes, level: xr.Dataset, groups: list[Any], size: int, marker: str) -> None:
+    for group, colour in zip(groups, cycle(COLOURS)):
+        members = (level.subject_group == group) & level.complexity.notnull()
+        complexity, reward = level.complexity[members], level.reward[members]
+        style: dict[str, Any] = {"color": colour, "marker": marker}
+        ax.scatter(complexity, reward, size, alpha=0.45, linewidths=0, **style)
+        if members.any():
+            ax.plot(complexity.mean(), reward.mean(), zorder=3, **style | _MEAN)
