@@ -3,21 +3,27 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from bayesrc.comparison.selection import group_selection, require_prior_count
+from bayesrc.arrays import Ints
+from bayesrc.comparison.between import selection_between_conditions, selection_between_groups
+from bayesrc.comparison.conditions import divide
+from bayesrc.comparison.selection import Families, family_of, group_selection, require_prior_count
 from bayesrc.engine.binding import BoundModel, bind
 from bayesrc.errors import InputError, listing, warn
 from bayesrc.inference.density import Target, prepare
 from bayesrc.inference.evidence import TOLERANCE, log_evidence
 from bayesrc.inference.fit import NOT_FINITE, point_estimates
 from bayesrc.inference.optimise import RESTARTS
+from bayesrc.information.groups import subject_groups, unused_dimension
 from bayesrc.modeling import Model
 from bayesrc.parallel import map_subjects, subject_rng
 from bayesrc.results import NO_CHOICES, provenance, warn_of_problems
+from bayesrc.trials.labels import BLANK, match
 from bayesrc.trials.structure import Trials
 
 
@@ -25,6 +31,9 @@ def compare(
     models: Mapping[str, Model],
     trials: Trials,
     *,
+    families: Families | None = None,
+    group: str | None = None,
+    condition: str | None = None,
     method: Literal["marginal", "bic"] = "marginal",
     prior_count: float = 1.0,
     tolerance: float = TOLERANCE,
@@ -38,6 +47,15 @@ def compare(
     ----------
     models
         Two or more, by name.
+    families
+        See `group_selection`.
+    group
+        A covariate that divides the subjects, to test whether the groups share frequencies of
+        models.
+    condition
+        One that is constant within each block, to test whether subjects keep one model across its
+        levels. Each level is scored on its own blocks, so every parameter has a value of its own
+        there, as if it were `By` the condition.
     method
         "marginal" integrates the likelihood over the prior. "bic" takes -BIC/2 in its place.
     prior_count
@@ -53,6 +71,11 @@ def compare(
         By subject and model: `log_evidence`, its `error` (or the `bic`), and any `problem`. Then
         everything from `group_selection`. A subject who lacks evidence for some model is named
         in a warning, is not `included` in the selection, and has no `probability`.
+
+        With `group`, everything from `selection_between_groups`. With `condition`, everything
+        from `selection_between_conditions`, and `condition_log_evidence`, `condition_error` (or
+        `condition_bic`) and `condition_problem`. A subject who lacks a level is named, and is not
+        `condition_included`. The new dimensions take the names of the columns.
     """
     if not isinstance(models, Mapping) or len(models) < 2:
         raise InputError("Give two or more models by name: {'M0': DeltaRule(tau=0), 'M1': ...}.")
@@ -61,36 +84,98 @@ def compare(
     if not tolerance > 0:
         raise InputError(f"The tolerance must be positive, not {tolerance}.")
     require_prior_count(prior_count)
+    if families is not None:
+        family_of(models, families)
     bound = {name: bind(model, trials) for name, model in models.items()}
+    grouping = None if group is None else (group, *trials.groups(group))
+    divided = {} if condition is None else divide(bound, trials, condition)
 
-    scores = []
-    for name, model in bound.items():
-        if method == "bic":
-            fits = point_estimates(model, "mle", RESTARTS, seed, workers, progress)["diagnostics"]
-            scores.append(fits[["bic", "problem"]].assign(log_evidence=-fits.bic / 2))
-        else:
-            scores.append(
-                _marginal(model, f"Evidence for {name}", tolerance, seed, workers, progress)
-            )
-        warn_of_problems(f"The evidence for {name}", scores[-1].problem)
-    result = xr.concat(scores, "model").transpose("subject", "model")
+    def score(bound: Mapping[str, BoundModel], where: str = "") -> xr.Dataset:
+        scores = []
+        for name, model in bound.items():
+            if method == "bic":
+                fits = point_estimates(model, "mle", RESTARTS, seed, workers, progress)
+                found = fits["diagnostics"][["bic", "problem"]]
+                found["log_evidence"] = -found.bic / 2
+            else:
+                description = f"Evidence for {name}{where}"
+                found = _marginal(model, description, tolerance, seed, workers, progress)
+            # Those who lack a level are named once, not for every model.
+            shown = found.problem[model.trials.n_answered > 0] if where else found.problem
+            warn_of_problems(f"The evidence for {name}{where}", shown)
+            scores.append(found)
+        return (
+            xr.concat(scores, "model").transpose("subject", "model").assign_coords(model=[*bound])
+        )
+
+    result = score(bound)
+    included = _complete(result, "The group selection", "every model")
+    evidence = result.log_evidence[included]
+    selection = group_selection(evidence, families=families, prior_count=prior_count)
+    result = result.assign(selection.reindex(subject=result.subject)).assign(included=included)
+    columns = {}
+    if grouping is not None:
+        columns["group"], codes, labels = grouping
+        result.update(_between_groups(result, codes, labels, prior_count))
+    if condition is not None:
+        columns["condition"] = condition
+        levels = {at: score(each, f" at {condition} = {at}") for at, each in divided.items()}
+        result.update(_between_conditions(levels, condition, prior_count))
+
     scored = np.repeat(np.array(_fingerprints(trials))[:, None], len(models), axis=1)
-    result = result.assign_coords(model=list(models), scored=(("subject", "model"), scored))
-
-    included = result.log_evidence.notnull().all("model").reset_coords(drop=True)
-    if not included.any():
-        reasons = listing(dict.fromkeys(filter(None, result.problem.to_numpy().ravel())))
-        raise InputError(f"No subject has evidence for every model: {reasons}.")
-    if not included.all():
-        left_out = listing(trials.subjects[~included.to_numpy()])
-        warn(f"The group selection leaves out subject {left_out}, for lack of evidence.")
-    selection = group_selection(result.log_evidence[included], prior_count=prior_count)
-    selection = selection.drop_vars("scored").reindex(subject=result.subject)
     described = json.dumps({str(name): repr(model) for name, model in models.items()})
     attrs = {"models": described, "method": method, "prior_count": prior_count, "seed": seed}
-    return result.assign({**selection.data_vars, "included": included}).assign_attrs(
-        provenance(trials) | attrs
-    )
+    result = result.assign_coords(scored=(("subject", "model"), scored))
+    return _named_after(columns, result.assign_attrs(provenance(trials) | attrs))
+
+
+def _complete(scores: xr.Dataset, test: str, needed: str) -> xr.DataArray:
+    """Which subjects have all their evidence. The others are named."""
+    others = [dim for dim in scores.log_evidence.dims if dim != "subject"]
+    included = scores.log_evidence.notnull().all(others)
+    if not included.any():
+        reasons = listing(dict.fromkeys(filter(None, scores.problem.to_numpy().ravel())))
+        raise InputError(f"No subject has evidence for {needed}: {reasons}.")
+    if not included.all():
+        left_out = listing(scores.subject[~included].to_numpy())
+        warn(f"{test} leaves out subject {left_out}, for lack of evidence for {needed}.")
+    return included
+
+
+def _between_groups(
+    scores: xr.Dataset, codes: Ints, labels: pd.Index, prior_count: float
+) -> xr.Dataset:
+    groups = xr.DataArray(subject_groups(codes, labels), {"subject": scores.subject})
+    evidence = scores.log_evidence[scores.included]
+    found = selection_between_groups(evidence, groups, prior_count=prior_count)
+    if len(lost := labels[match(labels, found.group.to_numpy()) == BLANK]):
+        warn(f"The test between groups leaves out {listing(lost)}, where no subject has evidence.")
+    return found.drop_dims("subject").assign(subject_group=groups)
+
+
+def _between_conditions(
+    levels: dict[Any, xr.Dataset], condition: str, prior_count: float
+) -> xr.Dataset:
+    scores = xr.concat(list(levels.values()), "condition").assign_coords(condition=list(levels))
+    scores = scores.transpose("subject", "condition", "model")
+    needed = f"every model at every level of {condition!r}"
+    scores["included"] = _complete(scores, "The test between conditions", needed)
+    evidence = scores.log_evidence[scores.included]
+    found = selection_between_conditions(evidence, prior_count=prior_count)
+    scores = scores.rename({name: f"condition_{name}" for name in scores.data_vars})
+    return scores.assign(found.reindex(subject=scores.subject))
+
+
+def _named_after(columns: dict[str, str], result: xr.Dataset) -> xr.Dataset:
+    """Give the dimensions "group" and "condition" the names of the user's columns."""
+    taken = [str(name) for name in result.variables if name not in columns]
+    names: dict[str, str] = {}
+    for role, column in columns.items():
+        names[role] = unused_dimension(column, [*taken, *names.values()])
+        result.attrs |= {role: column, f"{role}_dimension": names[role]}
+    # By way of names that nothing has, since a user may call their group "condition".
+    result = result.rename({role: f"/{role}" for role in names})
+    return result.rename({f"/{role}": name for role, name in names.items()})
 
 
 def _marginal(

@@ -1,25 +1,35 @@
-"""Random-effects model selection (Stephan et al. 2009; Rigoux et al. 2014)."""
+"""Random-effects selection of models (Stephan et al. 2009) and families (Penny et al. 2010)."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
-from scipy import integrate, special
 
-from bayesrc.arrays import Floats
+from bayesrc.arrays import Floats, Ints
+from bayesrc.comparison.frequencies import family_evidence, infer_frequencies
+from bayesrc.comparison.labelled import labelled_evidence, locate
 from bayesrc.errors import InputError, listing
+from bayesrc.trials.labels import BLANK, as_list
+
+type Families = Mapping[str, Iterable[Any]]
 
 
-def group_selection(log_evidence: Any, *, prior_count: float = 1.0) -> xr.Dataset:
+def group_selection(
+    log_evidence: Any, *, families: Families | None = None, prior_count: float = 1.0
+) -> xr.Dataset:
     """How often each model occurs in the population, if each subject uses one of them.
 
     Parameters
     ----------
     log_evidence
         Shape (subject, model): a DataArray, a DataFrame or an array.
+    families
+        Each family's models, by name. Every model belongs to exactly one. Families are equally
+        likely beforehand, whatever their sizes. They do not change the results for models.
     prior_count
-        Each model's count in the Dirichlet prior on frequencies. VBA uses 1 / (number of models).
+        Each model's count in the Dirichlet prior on frequencies, and each family's in that on
+        theirs. VBA uses 1 / (number of models).
 
     Returns
     -------
@@ -27,101 +37,71 @@ def group_selection(log_evidence: Any, *, prior_count: float = 1.0) -> xr.Datase
         By model: the Dirichlet `posterior_count`, the expected `frequency`, the probability `xp`
         of being the most frequent, and `pxp`, which allows that all are equally frequent. `bor` is
         the probability of that. `probability` is each subject's, for each model.
+
+        With `families`, the same for them: `family_frequency`, `family_xp`, `family_bor`,
+        `family_pxp` and so on. `model_family` is each model's family.
+
+    Examples
+    --------
+    >>> group_selection(evidence, families={"none": ["M0"], "perseveration": ["M1", "M2"]})
     """
-    labelled = _labelled(log_evidence)
+    labelled = labelled_evidence(log_evidence)
     require_prior_count(prior_count)
-    # A subject's overall level cancels everywhere, so remove it before it costs precision.
-    logs = labelled.to_numpy() - labelled.to_numpy().max(axis=1, keepdims=True)
-    n_models = logs.shape[1]
-    prior = np.full(n_models, float(prior_count))
-
-    counts = prior
-    for _ in range(100_000):
-        joint = logs + special.digamma(counts) - special.digamma(counts.sum())
-        probability = special.softmax(joint, axis=1)
-        previous, counts = counts, prior + probability.sum(axis=0)
-        if np.abs(counts - previous).max() < 1e-12 * counts.sum():
-            break
-
-    expected_log = special.digamma(counts) - special.digamma(counts.sum())
-    divergence = _log_beta(prior) - _log_beta(counts) + (counts - prior) @ expected_log
-    free_energy = special.logsumexp(logs + expected_log, axis=1).sum() - divergence
-    equal_frequencies = (special.logsumexp(logs, axis=1) - np.log(n_models)).sum()
-    bor = special.expit(equal_frequencies - free_energy)
-    xp = _exceedance(counts)
-    return xr.Dataset(
-        {
-            "posterior_count": ("model", counts),
-            "frequency": ("model", counts / counts.sum()),
-            "xp": ("model", xp),
-            "bor": bor,
-            "pxp": ("model", (1 - bor) * xp + bor / n_models),
-            "probability": (("subject", "model"), probability),
-        },
-        labelled.coords,
-        {"prior_count": prior_count},
+    logs = labelled.to_numpy()
+    result = xr.Dataset(
+        _selection_among("model", logs, prior_count), labelled.coords, {"prior_count": prior_count}
     )
+    if families is None:
+        return result
+    family = family_of(labelled.model.to_numpy(), families)
+    names = np.array([str(name) for name in families], object)
+    found = _selection_among("family", family_evidence(logs, family, prior_count), prior_count)
+    return result.assign_coords(family=names).assign(
+        {f"family_{name}": variable for name, variable in found.items()}
+        | {"model_family": ("model", names[family])}
+    )
+
+
+def _selection_among(dimension: str, log_evidence: Floats, prior_count: float) -> dict[str, Any]:
+    """The variables of a selection among the columns of an array, which `dimension` names."""
+    found = infer_frequencies(log_evidence, prior_count)
+    return {
+        "posterior_count": (dimension, found.posterior_count),
+        "frequency": (dimension, found.frequency),
+        "xp": (dimension, found.xp),
+        "bor": found.bor,
+        "pxp": (dimension, found.pxp),
+        "probability": (("subject", dimension), found.probability),
+    }
+
+
+def family_of(models: Iterable[Any], families: Families) -> Ints:
+    """The position of each model's family, if the families partition the models."""
+    if not isinstance(families, Mapping) or len(families) < 2:
+        raise InputError("Give two or more families by name: {'a': ['M0'], 'b': ['M1', 'M2']}.")
+    names = np.array(list(models), object)
+    member = np.zeros((len(families), len(names)), bool)
+    for row, (family, given) in zip(member, families.items(), strict=True):
+        listed = np.array(as_list(given), object)
+        if not len(listed):
+            raise InputError(f"The family {family!r} has no models.")
+        at = locate(listed, names, "the models")
+        if (at == BLANK).any():
+            raise InputError(
+                f"The family {family!r} lists {listing(listed[at == BLANK])}, but the models are "
+                f"{listing(names)}."
+            )
+        row[at] = True
+    memberships = member.sum(axis=0)
+    for faulty, fault in (memberships > 1, "several"), (memberships == 0, "none"):
+        if faulty.any():
+            raise InputError(
+                f"Each model must be in exactly one family. In {fault}: {listing(names[faulty])}."
+            )
+    return member.argmax(axis=0)
 
 
 def require_prior_count(prior_count: float) -> None:
     """Refuse a count that gives no Dirichlet distribution."""
     if not 0 < prior_count < np.inf:
         raise InputError(f"prior_count must be positive, not {prior_count}.")
-
-
-def _exceedance(counts: Floats) -> Floats:
-    """The chance that each of some independent gamma variables is the largest.
-
-    Integrating over a variable's own quantiles finds its peak however narrow that is.
-    """
-
-    def others_below(quantile: float, model: int) -> float:
-        level = special.gammaincinv(counts[model], quantile)
-        return special.gammainc(np.delete(counts, model), level).prod()
-
-    tails = 10.0 ** -np.arange(2, 11, 2)
-    breaks = np.concatenate([tails, 1 - tails])
-    xp = np.array(
-        [
-            integrate.quad(others_below, 0, 1, (model,), epsabs=1e-11, limit=200, points=breaks)[0]
-            for model in range(len(counts))
-        ]
-    )
-    return xp / xp.sum()
-
-
-def _log_beta(counts: Floats) -> float:
-    return special.gammaln(counts).sum() - special.gammaln(counts.sum())
-
-
-def _labelled(log_evidence: Any) -> xr.DataArray:
-    dims = ("subject", "model")
-    if np.ndim(log_evidence) != 2 or not np.size(log_evidence):
-        raise InputError(
-            "The log evidence needs a row for each subject and a column for each model."
-        )
-    if isinstance(log_evidence, xr.DataArray):
-        if set(log_evidence.dims) != set(dims):
-            raise InputError(
-                f"The log evidence needs the dimensions {dims}, not {log_evidence.dims}."
-            )
-        labelled = log_evidence.transpose(*dims).astype(float)
-    else:
-        table = pd.DataFrame(log_evidence)
-        labels = table.index.to_numpy(), table.columns.to_numpy()
-        labelled = xr.DataArray(table.to_numpy(float), list(zip(dims, labels, strict=True)))
-    if labelled.sizes["model"] < 2:
-        raise InputError("Selection needs at least two models.")
-    if (faulty := ~np.isfinite(labelled.to_numpy()).all(axis=1)).any():
-        raise InputError(
-            f"The log evidence is missing or infinite for subject "
-            f"{listing(labelled.subject.to_numpy()[faulty])}. Refit or leave out those subjects."
-        )
-    if "scored" in labelled.coords and "model" in labelled.scored.dims:
-        scored = labelled.scored.broadcast_like(labelled).to_numpy()
-        if (faulty := (scored != scored[:, :1]).any(axis=1)).any():
-            raise InputError(
-                "The models were scored on different trials or choice sets for subject "
-                f"{listing(labelled.subject.to_numpy()[faulty])}, so they cannot be compared."
-            )
-    return labelled
