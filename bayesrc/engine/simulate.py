@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesrc.engine.binding import bind
-from bayesrc.engine.history import replay
+from bayesrc.arrays import Floats, Ints
+from bayesrc.engine.binding import BoundModel, bind
+from bayesrc.engine.history import History, replay
 from bayesrc.engine.values import Params, slot_values
-from bayesrc.errors import ModelError, warn
+from bayesrc.errors import ModelError
 from bayesrc.modeling import Model
 from bayesrc.parallel import subject_rng
 from bayesrc.trials.environment import Environment
@@ -26,22 +27,47 @@ def simulate(model: Model, trials: Trials, params: Params, *, seed: int = 0) -> 
     environment = Environment(trials)
     actions, rewards = [], []
     for subject, label in enumerate(trials.subjects):
-        rng, rows = subject_rng(seed, label, "simulate"), trials.rows_of(subject)
-        chance = rng.random(rows.stop - rows.start), environment.outcomes(rows, rng)
-        history = replay(bound, subject, values[subject], chance)
-        if not np.isfinite(history.logits()[history.action >= 0].max(axis=1)).all():
-            raise ModelError(f"{model!r} gives logits that are not finite for subject {label}.")
-        actions.append(history.action)
-        rewards.append(history.reward)
-    if environment.guessed:
-        warn(
-            "The task declares no rewards, and some actions were never taken in their state. They "
-            "pay what that state and action paid the subject in other blocks or, failing that, any "
-            "reward of theirs. Give a correct column or a reward table to simulate the real task."
-        )
+        rng = subject_rng(seed, label, "simulate")
+        action, reward = play(bound, environment, subject, values[None, subject], rng)
+        actions.append(action[0])
+        rewards.append(reward[0])
+    environment.warn_of_guesses()
     return replace(
         trials,
         action=np.concatenate(actions),
         reward=np.concatenate(rewards),
         notes=(f"Choices and rewards simulated by {model!r} with seed {seed}.",),
     )
+
+
+def play(
+    bound: BoundModel,
+    environment: Environment,
+    subject: int,
+    values: Floats,
+    rng: np.random.Generator,
+) -> tuple[Ints, Floats]:
+    """Play a subject's trials once for each row of `values`, which has shape (replicate, slot).
+
+    The actions and the rewards have shape (replicate, trial).
+    """
+    rows = bound.trials.rows_of(subject)
+    uniform = rng.random((len(values), rows.stop - rows.start))
+    outcomes = environment.outcomes(rows, len(values), rng)
+    action, reward = np.empty(uniform.shape, np.int32), np.empty(uniform.shape)
+    for at, slots in enumerate(values):
+        history = replay(bound, subject, slots, (uniform[at], outcomes[at]))
+        if not _has_finite_logits(history, len(slots)):
+            raise ModelError(
+                f"{bound.model!r} gives logits that are not finite for subject "
+                f"{bound.trials.subjects[subject]}."
+            )
+        action[at], reward[at] = history.action, history.reward
+    return action, reward
+
+
+def _has_finite_logits(history: History, n_slots: int) -> bool:
+    # Nodes are far fewer than logits, and are nearly always all finite. An unused slot may be NaN.
+    if np.isfinite(history.value[n_slots:]).all():
+        return True
+    return bool(np.isfinite(history.logits()[history.action >= 0].max(axis=1)).all())

@@ -22,6 +22,45 @@ class Standing:
     problem: str = ""
 
 
+class Block:
+    """The states of a block's answered trials, and its frontier or the `problem` that bars one.
+
+    None of this depends on the choices, so one block serves the data and simulations of it. For
+    the arguments see `block_standing`.
+    """
+
+    def __init__(
+        self, state: Ints, expected: Floats, available: Bools | None, unusable: str
+    ) -> None:
+        _, first, self.state, self.visits = np.unique(
+            state, return_index=True, return_inverse=True, return_counts=True
+        )
+        self.p_state = self.visits / self.visits.sum()
+        self.offered = np.ones(expected.shape[1], bool) if available is None else available[0]
+        self.table = expected[first][:, self.offered]
+        self.problem = unusable or self._problem(expected, available)
+        self.frontier = None if self.problem else SharedCurve(self.p_state, self.table)
+
+    def counts(self, action: Ints) -> Ints:
+        """Shape (replicate, state, action), from actions of shape (replicate, trial)."""
+        replicates, n_states, n_actions = len(action), len(self.visits), len(self.offered)
+        cell = (np.arange(replicates)[:, None] * n_states + self.state) * n_actions + action
+        counts = np.bincount(cell.ravel(), minlength=replicates * n_states * n_actions)
+        return counts.reshape(replicates, n_states, n_actions)
+
+    def _problem(self, expected: Floats, available: Bools | None) -> str:
+        if available is not None and (available != self.offered).any():
+            return "the available actions change within a block"
+        if np.isnan(self.table).any():
+            return (
+                "some actions were taken too rarely to know what they pay; declare a reward "
+                "table, or correct_pays"
+            )
+        if (expected[:, self.offered] != self.table[self.state]).any():
+            return "a state's rewards change within a block; start a new block where they do"
+        return ""
+
+
 def block_standing(
     state: Ints,
     action: Ints,
@@ -35,37 +74,19 @@ def block_standing(
 
     `unusable` is empty, or a reason known beforehand why there can be no frontier.
     """
-    n_actions = expected.shape[1]
-    _, first, state = np.unique(state, return_index=True, return_inverse=True)
-    cells = np.bincount(state * n_actions + action, minlength=len(first) * n_actions)
-    counts = cells.reshape(-1, n_actions)
+    block = Block(state, expected, available, unusable)
+    counts = block.counts(action[None])[0]
     complexity, earned = float(expected_complexity(counts)), float(reward.mean())
     joint, complexity_draws = posterior_draws(counts, POSTERIOR_DRAWS, rng)
     standing = Standing(
         {"complexity": complexity, "reward": earned}, {"complexity": complexity_draws}
     )
 
-    offered = np.ones(n_actions, bool) if available is None else available[0]
-    table = expected[first][:, offered]
-    if unusable:
-        standing.problem = unusable
-    elif available is not None and (available != offered).any():
-        standing.problem = "the available actions change within a block"
-    elif np.isnan(table).any():
-        standing.problem = (
-            "some actions were taken too rarely to know what they pay; declare a reward table, "
-            "or correct_pays"
-        )
-    elif (expected[:, offered] != table[state]).any():
-        standing.problem = (
-            "a state's rewards change within a block; start a new block where they do"
-        )
-    if standing.problem:
+    if (shared := block.frontier) is None:
+        standing.problem = block.problem
         return standing
 
-    visits = counts.sum(axis=1)
-    p_state = visits / visits.sum()
-    shared = SharedCurve(p_state, table)
+    visits, p_state, offered, table = block.visits, block.p_state, block.offered, block.table
     standing.curve = curve = shared.curve
     best_policy = shared.policy_at(COMPLEXITY, complexity)
     best = float(p_state @ (best_policy * table).sum(axis=1))
