@@ -19,6 +19,21 @@ def subject_rng(seed: int, subject: object, purpose: str) -> np.random.Generator
     return np.random.default_rng([seed, int.from_bytes(digest[:16])])
 
 
+def count_workers(workers: int | None) -> int:
+    """As many as asked for, or one for each core."""
+    if workers is None:
+        usable = getattr(os, "sched_getaffinity", None)
+        workers = len(usable(0)) if usable else os.cpu_count() or 1
+    require_count("workers", workers)
+    return workers
+
+
+def shows_progress(progress: bool) -> bool:
+    """Whether progress is wanted, and there is someone to see it."""
+    console = Console(stderr=True)
+    return progress and (console.is_terminal or console.is_jupyter)
+
+
 def map_subjects[T](
     work: Callable[[int], T],
     n_subjects: int,
@@ -31,15 +46,11 @@ def map_subjects[T](
     Threads suffice because the kernels and the sampler release the GIL, and they share one
     compiled model.
     """
-    if workers is None:
-        usable = getattr(os, "sched_getaffinity", None)
-        workers = len(usable(0)) if usable else os.cpu_count() or 1
-    require_count("workers", workers)
-    console = Console(stderr=True)
-    pool = ThreadPoolExecutor(workers)
+    pool = ThreadPoolExecutor(count_workers(workers))
     try:
         results = pool.map(work, range(n_subjects))
-        if progress and (console.is_terminal or console.is_jupyter):
+        if shows_progress(progress):
+            console = Console(stderr=True)
             yield from track(results, description, n_subjects, console=console, transient=True)
         else:
             yield from results

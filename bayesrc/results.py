@@ -1,13 +1,18 @@
 """What every result carries: where it came from, and whose part of it is in doubt."""
 
+import json
 from functools import cache
 from importlib.metadata import version
+from itertools import product
+from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from bayesrc.errors import counted, listing, warn
 from bayesrc.trials.structure import Trials
 
+FORMAT_VERSION = 2
 NO_CHOICES = "no answered trials"
 
 _version = cache(version)
@@ -16,6 +21,32 @@ _version = cache(version)
 def provenance(trials: Trials) -> dict[str, str]:
     """Attributes that netCDF can store."""
     return {"bayesrc_version": _version("bayesrc"), "task": trials.task.to_json()}
+
+
+def stored(trials: Trials) -> dict[str, Any]:
+    """The attributes of a result that a command saves."""
+    return provenance(trials) | {
+        "format_version": FORMAT_VERSION,
+        "trials": trials.describe(),
+        "notes": json.dumps(trials.notes),
+    }
+
+
+def flattened(dataset: xr.Dataset, kept: tuple[str, ...]) -> dict[str, Any]:
+    """An array over the `kept` dimensions for each variable and level, named as in "beta[3]"."""
+    arrays = {}
+    for name, variable in dataset.data_vars.items():
+        values = variable.transpose(..., *kept)
+        levels = product(*(values[dim].to_numpy() for dim in values.dims[: -len(kept)]))
+        flat = values.to_numpy().reshape(-1, *values.shape[-len(kept) :])
+        for labels, array in zip(levels, flat, strict=True):
+            arrays[f"{name}[{', '.join(map(str, labels))}]" if labels else str(name)] = array
+    return arrays
+
+
+def numbered(draws: xr.Dataset) -> xr.Dataset:
+    """With the coordinates for chains and draws that ArviZ expects."""
+    return draws.assign_coords({dim: np.arange(draws.sizes[dim]) for dim in ("chain", "draw")})
 
 
 def name_problems(problem: xr.DataArray) -> str:

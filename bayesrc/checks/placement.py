@@ -5,7 +5,7 @@ import numpy as np
 from bayesrc.arrays import Floats, Ints
 from bayesrc.information.block import Block
 from bayesrc.information.complexity import expected_complexity
-from bayesrc.information.tradeoff import _CURVE_POINTS, _ONE_STATE, _misfit
+from bayesrc.information.division import blocks_of
 from bayesrc.trials.payoffs import Payoffs
 from bayesrc.trials.structure import Trials
 
@@ -24,15 +24,8 @@ class Placement:
     def __init__(
         self, trials: Trials, expected: Payoffs, level: Ints, n_levels: int, span: slice
     ) -> None:
-        answered = span.start + np.flatnonzero(trials.answered[span])
-        unusable = (
-            _ONE_STATE if len(trials.states) == 1 else _misfit(trials, expected, answered, level)
-        )
-        unit = trials.block[answered] * np.int64(n_levels) + level[answered]
         self._levels: list[list[tuple[Ints, Block]]] = [[] for _ in range(n_levels)]
-        for rows in (answered[unit == code] for code in np.unique(unit)):
-            available = None if trials.available is None else trials.available[rows]
-            block = Block(trials.state[rows], expected.on(rows), available, unusable)
+        for rows, block in blocks_of(trials, expected, level, span):
             self._levels[level[rows[0]]].append((rows - span.start, block))
         problems = (block.problem for blocks in self._levels for _, block in blocks)
         self.problem = next(filter(None, problems), "")
@@ -53,11 +46,6 @@ class Placement:
             if blocks:
                 curves[at] = np.mean([_most_reward(block, grid) for _, block in blocks], axis=0)
         return curves
-
-
-def complexity_grid(trials: Trials) -> Floats:
-    """Up to the most that any policy can cost, and denser where a frontier is steep."""
-    return np.log(len(trials.task.actions)) * np.linspace(0, 1, _CURVE_POINTS) ** 2
 
 
 def _place(block: Block, action: Ints, reward: Floats) -> Floats:

@@ -14,6 +14,7 @@ from bayesrc.engine.binding import BoundModel
 from bayesrc.engine.simulate import play
 from bayesrc.errors import InputError, ModelError, require_count, warn
 from bayesrc.inference.draws import slot_draws
+from bayesrc.information.division import complexity_grid
 from bayesrc.information.units import Units, nats_in
 from bayesrc.modeling import Model
 from bayesrc.parallel import map_subjects, subject_rng
@@ -155,7 +156,7 @@ class _Study:
         self.environment = Environment(trials)
         self.learning = learning.LearningCurve(trials, self._expected, *self._levels, included)
         self.repeats = repeats.RepeatRates(trials, *self._levels, included)
-        self.grid = placement.complexity_grid(trials)
+        self.grid = complexity_grid(trials)
 
     def run(self, workers: int | None, progress: bool) -> tuple[dict[str, GroupMeans], xr.Dataset]:
         """The means over subjects, and what is amiss with each subject."""

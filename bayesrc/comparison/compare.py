@@ -17,8 +17,8 @@ from bayesrc.engine.binding import BoundModel, bind
 from bayesrc.errors import InputError, listing, warn
 from bayesrc.inference.density import Target, prepare
 from bayesrc.inference.evidence import TOLERANCE, log_evidence
-from bayesrc.inference.fit import NOT_FINITE, point_estimates
 from bayesrc.inference.optimise import RESTARTS
+from bayesrc.inference.separate import NOT_FINITE, point_estimates
 from bayesrc.information.groups import subject_groups, unused_dimension
 from bayesrc.modeling import Model
 from bayesrc.parallel import map_subjects, subject_rng

@@ -1,7 +1,7 @@
 """A model bound to trials: each parameter's slots, and what is fixed or believed about them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from numbers import Real
@@ -112,6 +112,17 @@ class BoundModel:
                 else:
                     met[self.trials.subject[answered], lag[layout.codes[answered]]] = True
         return met
+
+    def of_subject(self, subject: int) -> "BoundModel":
+        """The same slots and priors, on one subject's trials."""
+        rows, trials = self.trials.rows_of(subject), self.trials
+        layouts = {
+            name: layout if layout.codes is None else replace(layout, codes=layout.codes[rows])
+            for name, layout in self.layouts.items()
+        }
+        expected = self.expected and replace(self.expected, index=self.expected.index[rows])
+        alone = trials.select([trials.subjects[subject]])
+        return replace(self, trials=alone, layouts=layouts, expected=expected)
 
     def label(self, values: Floats, leading: tuple[str, ...]) -> xr.Dataset:
         """An array of shape (*leading, subject, slot) as a variable for each free parameter."""

@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 from bayesrc.engine.binding import bind
 from bayesrc.engine.history import replay
-from bayesrc.engine.likelihood import Tapes, study_loglik
+from bayesrc.engine.likelihood import Tapes
 from bayesrc.engine.values import Params, slot_values
 from bayesrc.modeling import Model
 from bayesrc.trials.structure import Trials
@@ -25,7 +25,7 @@ def loglik(model: Model, trials: Trials, params: Params) -> xr.DataArray:
     bound = bind(model, trials)
     values = slot_values(bound, params)
     tapes = Tapes.record(bound, np.where((values == bound.fixed_values).all(0), values[0], np.nan))
-    totals, _ = study_loglik(bound.run_steps, tapes.code, tapes.numbers, tapes.starts, values)
+    totals, _ = tapes.loglik(bound.run_steps, values)
     return xr.DataArray(totals, {"subject": trials.subjects}, "subject", name="loglik")
 
 

@@ -11,7 +11,7 @@ from bayesrc.engine import vector_math
 from bayesrc.engine.binding import BoundModel
 from bayesrc.engine.codegen import BACKWARD, FORWARD
 from bayesrc.engine.native import call, onwards
-from bayesrc.engine.tape import Header, record
+from bayesrc.engine.tape import Header, Tape, record
 
 # Below this, a softmax's terms may have been clipped by `vector_math.exp`.
 _SMALLEST_SUM = 1e-280
@@ -33,6 +33,14 @@ class Tapes:
         sizes = np.array([(len(tape.code), len(tape.numbers)) for tape in tapes])
         code = np.concatenate([tape.code for tape in tapes])
         return cls(code, np.concatenate([tape.numbers for tape in tapes]), sizes.cumsum(0) - sizes)
+
+    def loglik(self, run_steps: int, slots: Floats) -> tuple[Floats, Floats]:
+        """See `study_loglik`."""
+        return study_loglik(run_steps, self.code, self.numbers, self.starts, slots)
+
+    def of(self, subject: int) -> Tape:
+        """One subject's tape, which runs on into the later ones."""
+        return Tape(self.code[self.starts[subject, 0] :], self.numbers[self.starts[subject, 1] :])
 
 
 @njit(cache=True, nogil=True, fastmath=vector_math.EXACT_ORDER, error_model="numpy")
@@ -123,6 +131,11 @@ def work_size(code: Ints, start: int) -> int:
     """The scratch space that `tape_loglik` needs for the tape that begins at `start`."""
     n_values = code[start + Header.FIRST_LOGIT.value] + code[start + Header.LOGITS.value] + 1
     return 3 * n_values + 2 * code[start + Header.ROWS.value]
+
+
+def scores_at(code: Ints) -> tuple[int, int]:
+    """Where in its scratch space `tape_loglik` leaves the logits, and the rows' log normalisers."""
+    return int(code[Header.FIRST_LOGIT]), int(work_size(code, 0) - code[Header.ROWS])
 
 
 @njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})

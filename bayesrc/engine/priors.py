@@ -11,7 +11,9 @@ import pytensor.tensor as pt
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import graph_inputs
 from pytensor.tensor.random.op import RandomVariable, RNGConsumerOp
+from scipy.special import expit, ndtr
 
+from bayesrc.arrays import Floats
 from bayesrc.errors import ModelError
 
 
@@ -21,7 +23,7 @@ class Prior:
 
     Samplers and optimisers work on x, where `centre + scale·x` is the value's logit, logarithm
     or the value itself, as the bounds require. Without a `distribution`, x is standard normal.
-    With one, the centre and scale only standardise it roughly.
+    With one, the centre is its median and the scale is half of its central 68%.
     """
 
     lower: float
@@ -29,6 +31,29 @@ class Prior:
     centre: float
     scale: float
     distribution: Any = None
+
+    def value(self, x: Any, xp: Any = np) -> Any:
+        """The value at x. `xp` is NumPy or `pytensor.tensor`."""
+        free = self.centre + self.scale * x
+        if self.upper == np.inf:
+            return free if self.lower == -np.inf else self.lower + xp.exp(free)
+        if self.lower == -np.inf:
+            return self.upper - xp.exp(-free)
+        share = expit(free) if xp is np else xp.sigmoid(free)
+        return self.lower + (self.upper - self.lower) * share
+
+    def standardise(self, value: Any, xp: Any = np) -> Any:
+        """The inverse of `value`."""
+        above = xp.log(value - self.lower) if self.lower > -np.inf else 0
+        below = xp.log(self.upper - value) if self.upper < np.inf else 0
+        free = value if (self.lower, self.upper) == (-np.inf, np.inf) else above - below
+        return (free - self.centre) / self.scale
+
+    def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+        """Values drawn from the prior."""
+        if self.distribution is None:
+            return self.value(rng.normal(size=shape))
+        return _draw(self.distribution, shape, rng)
 
     def pymc_distribution(self) -> Any:
         """The prior of the value itself, as an unnamed PyMC variable."""
@@ -85,6 +110,13 @@ def custom_prior(name: str, distribution: Any, bounds: tuple[float, float]) -> P
     return prior
 
 
+def _draw(distribution: Any, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+    import pymc as pm
+    from pymc.distributions.shape_utils import change_dist_size
+
+    return pm.draw(change_dist_size(distribution, shape), random_seed=rng, mode="FAST_COMPILE")
+
+
 @lru_cache
 def _measure(name: str, distribution: Any, bounds: tuple[float, float]) -> Prior:
     import pymc as pm
@@ -100,7 +132,7 @@ def _measure(name: str, distribution: Any, bounds: tuple[float, float]) -> Prior
         raise ModelError(f"The parameters of the prior of {name} must be fixed numbers.")
     transform = _default_transform(distribution.owner.op, distribution)
     try:
-        draws = pm.draw(distribution, 200, random_seed=0, mode="FAST_COMPILE")
+        draws = _draw(distribution, (100_000,), np.random.default_rng(0))
     except NotImplementedError as error:
         raise ModelError(f"The prior of {name} must be proper, or there is no evidence.") from error
     lower, upper = -np.inf, np.inf
@@ -113,11 +145,9 @@ def _measure(name: str, distribution: Any, bounds: tuple[float, float]) -> Prior
             beyond = np.array([bounds[0] - 1e-3, bounds[1] + 1e-3])
             if not (pm.logp(distribution, beyond).eval(mode="FAST_COMPILE") > -np.inf).any():
                 lower, upper = bounds
-        quantiles = np.quantile(draws, [0.16, 0.5, 0.84])
-        unconstrained = np.log(quantiles - lower) if lower > -np.inf else np.zeros(3)
-        unconstrained -= np.log(upper - quantiles) if upper < np.inf else 0
-    low, centre, high = quantiles if (lower, upper) == (-np.inf, np.inf) else unconstrained
-    if not 0 < high - low < np.inf or len(np.unique(draws)) < len(draws):
+        quantiles = np.quantile(draws, ndtr([-1, 0, 1]))
+        low, centre, high = Prior(lower, upper, 0, 1).standardise(quantiles)
+    if not 0 < high - low < np.inf or len(np.unique(draws[:200])) < 200:
         raise ModelError(
             f"The prior of {name} must have a density on an interval, and must not pile up on one "
             f"value. To fix {name}, give a number; to bound it, use pm.Truncated."

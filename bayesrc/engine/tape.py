@@ -48,6 +48,11 @@ def record(bound: BoundModel, subject: int, known: Floats) -> Tape:
 
     The values of `known` slots are built into the tape. Those that are NaN stay its inputs.
     """
+    return record_trials(bound, subject, known)[0]
+
+
+def record_trials(bound: BoundModel, subject: int, known: Floats) -> tuple[Tape, Ints, Ints]:
+    """The tape and, for each answered trial, which logit was chosen and which row it belongs to."""
     n_slots, program = len(bound.slots), bound.program
     history = replay(bound, subject, known)
     answered = history.action >= 0
@@ -55,8 +60,8 @@ def record(bound: BoundModel, subject: int, known: Floats) -> Tape:
 
     # Trials whose logits are the same, in any order, share a softmax.
     rows = np.sort(logit, axis=1)
-    weights, table = np.zeros(len(rows)), np.zeros(2 << len(rows).bit_length(), np.int32)
-    rows = rows[: _merge_rows(rows, weights, table)]
+    merged, table = np.empty(len(rows), np.int32), np.zeros(2 << len(rows).bit_length(), np.int32)
+    rows = rows[: _merge_rows(rows, merged, table)]
     row_of, logit_of = np.nonzero(rows != UNAVAILABLE)[0], rows[rows != UNAVAILABLE]
     uses = np.bincount(logit_of, minlength=len(keys))
 
@@ -91,24 +96,25 @@ def record(bound: BoundModel, subject: int, known: Floats) -> Tape:
     header = [first_step - n_slots, first_logit, n_logits, len(runs), *rows.shape]
     chosen = renumber[logit[np.arange(len(logit)), history.action[answered]]] - first_logit
     constants = history.value[order[n_slots:first_step]]
-    return Tape(
+    tape = Tape(
         np.concatenate([header, runs.ravel(), *softmax, operands], dtype=np.int32),
-        np.concatenate([constants, weights[: len(rows)], np.bincount(chosen, minlength=n_logits)]),
+        np.concatenate([constants, np.bincount(merged), np.bincount(chosen, minlength=n_logits)]),
     )
+    return tape, chosen, merged
 
 
 _UNUSED, _LOGIT = -2, 2**31
 
 
 @njit(cache=True, nogil=True)
-def _merge_rows(rows: Ints, weights: Floats, table: Ints) -> int:
-    """Move the distinct rows to the top, count them in `weights`, and return how many there are."""
+def _merge_rows(rows: Ints, merged: Ints, table: Ints) -> int:
+    """Move the distinct rows to the top, note where each went, and return how many there are."""
     count = 0
     for row in range(len(rows)):
         for column in range(rows.shape[1]):
             rows[count, column] = rows[row, column]
         found = intern(rows, count, table)
-        weights[found] += 1
+        merged[row] = found
         if found == count:
             count += 1
     return count

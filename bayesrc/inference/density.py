@@ -14,17 +14,18 @@ from numba import carray, njit, types
 
 from bayesrc.arrays import Floats, Ints
 from bayesrc.engine.binding import BoundModel
-from bayesrc.engine.likelihood import tape_loglik, work_size
+from bayesrc.engine.likelihood import Tapes, tape_loglik, work_size
 from bayesrc.engine.native import call, onwards, pointer
 from bayesrc.engine.priors import Prior
 from bayesrc.engine.tape import record
+from bayesrc.inference.scales import Scales, constrain, log_prior, own_density
 
 _FLOATS = types.CPointer(types.float64)
-_LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
+SIGNATURE = types.int64(types.int64, _FLOATS, types.int64, _FLOATS, types.CPointer(types.int64))
 # How far a log or logit may stray from its prior's centre when no prior holds it. By then the
 # likelihood has reached its limit, and any further gain would be rounding error.
 _LIKELIHOOD_REACH = 16.0
-_NOT_FINITE = 4  # nutpie takes a positive code as a point to back away from
+BACK_AWAY = 4  # nutpie takes a positive code as a point to back away from
 
 
 class Target(IntEnum):
@@ -41,7 +42,7 @@ def prepare(bound: BoundModel, target: Target) -> Callable[[int], "Density"]:
     Call this before handing work to threads: PyTensor cannot compile in several at once.
     """
     priors = [s.default_prior if target == Target.LIKELIHOOD else s.prior for s in bound.slots]
-    custom = [0 if prior.distribution is None else prior.compiled.address for prior in priors]
+    custom = [own_density(prior) for prior in priors]
     return partial(Density, bound, target, priors, custom, log_density().address)
 
 
@@ -62,15 +63,17 @@ class Density:
         custom: list[int],
         address: int,
         subject: int,
+        tapes: Tapes | None = None,
     ) -> None:
         self.free = np.flatnonzero(np.isnan(bound.fixed_values) & bound.met[subject])
+        self.size = len(self.free)
         self.names = [bound.slots[slot].name for slot in self.free]
         self.address = address
-        self._tape = tape = record(bound, subject, bound.fixed_values)
+        tape = record(bound, subject, bound.fixed_values) if tapes is None else tapes.of(subject)
+        self._tape = tape
         reach = _LIKELIHOOD_REACH if target == Target.LIKELIHOOD else np.inf
-        scales = [(p.lower, p.upper, p.centre, p.scale, reach) for p in priors]
-        self._scales = np.array(scales).reshape(-1, 5)[self.free]
-        arrays = tape.code, tape.numbers, self._scales
+        self.scales = Scales([priors[slot] for slot in self.free], reach)
+        arrays = tape.code, tape.numbers, self.scales.rows
         self.context = np.array(
             [
                 *(bound.run_steps, len(bound.slots), target),
@@ -81,9 +84,9 @@ class Density:
             dtype=np.int64,
         )
 
-    @property
-    def size(self) -> int:
-        return len(self.free)
+    def start(self, rng: np.random.Generator) -> Floats:
+        """A point near the priors' centres."""
+        return rng.uniform(-1, 1, self.size)
 
     def __call__(self, x: Floats) -> Floats:
         """The log density at each row of x, with -inf where it is not finite."""
@@ -101,13 +104,6 @@ class Density:
         work = np.empty(work_size(tape.code, 0))
         return tape_loglik(self.context[0], tape.code, tape.numbers, slots, np.empty(0), work)
 
-    def values(self, x: Floats) -> tuple[Floats, Floats]:
-        """For x of shape (..., free): the free slots' values, and their slopes in x."""
-        rows = np.array(x, order="C").reshape(np.prod(x.shape[:-1], dtype=int), self.size)
-        values, slopes = np.empty(rows.shape), np.empty(rows.shape)
-        _constrain_rows(rows, self._scales, values, slopes)
-        return values.reshape(x.shape), slopes.reshape(x.shape)
-
     def _evaluate(self, x: Floats, gradient: Floats) -> Floats:
         result = np.empty(len(x))
         _evaluate_rows(self.address, self.context, np.ascontiguousarray(x), gradient, result)
@@ -117,8 +113,7 @@ class Density:
 @cache
 def log_density() -> Any:
     """The C function, with the signature that nutpie calls. A null gradient is skipped."""
-    signature = types.int64(types.int64, _FLOATS, types.int64, _FLOATS, types.CPointer(types.int64))
-    return numba.cfunc(signature, cache=True, error_model="numpy")(_log_density)
+    return numba.cfunc(SIGNATURE, cache=True, error_model="numpy")(_log_density)
 
 
 def _log_density(size: int, x: Any, gradient_address: int, result: Any, context: Any) -> int:
@@ -136,20 +131,14 @@ def _log_density(size: int, x: Any, gradient_address: int, result: Any, context:
     own, scratch = onwards(work, 2 * n_slots + 2 * size), work[2 * n_slots + 2 * size + 2 :]
     total = 0.0
     for i in range(size):
-        value, slope[i], bend = _constrain(x[i], onwards(scales, 5 * i))
-        slots[context[free + i]] = value
+        scaling = onwards(scales, 5 * i)
+        slots[context[free + i]], slope[i], _ = constrain(x[i], scaling)
         prior_pull[i] = 0.0
-        if context[custom + i]:
-            own[0] = own[1] = np.nan
-            call(context[custom + i], (value, own))
-            total += own[0]
-            prior_pull[i] = own[1] * slope[i]
-            if target == Target.POSTERIOR:
-                total += np.log(slope[i])
-                prior_pull[i] += bend
-        elif target != Target.LIKELIHOOD:
-            total -= 0.5 * x[i] * x[i] + _LOG_ROOT_2PI
-            prior_pull[i] = -x[i]
+        if target != Target.LIKELIHOOD:
+            height, prior_pull[i] = log_prior(
+                x[i], scaling, context[custom + i], target == Target.POSTERIOR, own
+            )
+            total += height
 
     total += tape_loglik(run_steps, code, numbers, slots, pull, scratch)
     finite = np.isfinite(total)
@@ -157,36 +146,7 @@ def _log_density(size: int, x: Any, gradient_address: int, result: Any, context:
         gradient[i] = pull[context[free + i]] * slope[i] + prior_pull[i]
         finite &= np.isfinite(gradient[i])
     result[0] = total if finite else -np.inf
-    return 0 if finite else _NOT_FINITE
-
-
-@njit(cache=True, error_model="numpy")
-def _constrain(x: float, scaling: Any) -> tuple[float, float, float]:
-    """The value at x, its slope, and the slope of the log of that slope."""
-    lower, upper, centre, scale, reach = scaling[0], scaling[1], scaling[2], scaling[3], scaling[4]
-    free = centre + scale * x
-    if lower == -np.inf and upper == np.inf:
-        return free, scale, 0.0
-    if abs(scale * x) > reach:
-        free, scale = centre + np.copysign(reach, x), 0.0
-    if upper == np.inf:
-        above = np.exp(free)
-        return lower + above, scale * above, scale
-    below = np.exp(-free)
-    if lower == -np.inf:
-        return upper - below, scale * below, -scale
-    share = 1 / (1 + below)
-    rest = below * share if share > 0.5 else 1 - share
-    width = upper - lower
-    return lower + width * share, scale * width * share * rest, scale * (rest - share)
-
-
-@njit(cache=True, nogil=True)
-def _constrain_rows(x: Floats, scales: Floats, values: Floats, slopes: Floats) -> None:
-    for row in range(len(x)):
-        for i in range(len(scales)):
-            at = _constrain(x[row, i], onwards(scales, 5 * i))
-            values[row, i], slopes[row, i] = at[0], at[1]
+    return 0 if finite else BACK_AWAY
 
 
 @njit(cache=True, nogil=True)

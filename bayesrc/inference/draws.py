@@ -30,7 +30,13 @@ def slot_draws(model: Model, trials: Trials, result: xr.DataTree) -> tuple[Bound
     ):
         raise InputError(f"The result is of {result.attrs['model']}, which is not {model!r} here.")
 
-    draws = result[group].to_dataset()[bound.free_parameters]
+    values = in_slots(bound, result[group].to_dataset())
+    return bound, values.reshape(-1, *values.shape[2:])
+
+
+def in_slots(bound: BoundModel, draws: xr.Dataset) -> Floats:
+    """Labelled draws as an array of shape (chain, draw, subject, slot)."""
+    trials = bound.trials
     if (absent := ~np.isin(trials.subjects, draws.subject)).any():
         raise InputError(f"The result has no subject {listing(trials.subjects[absent])}.")
     shape = draws.sizes["chain"], draws.sizes["draw"], len(trials.subjects), len(bound.slots)
@@ -40,4 +46,4 @@ def slot_draws(model: Model, trials: Trials, result: xr.DataTree) -> tuple[Bound
             bound, name, draws[name], ("chain", "draw")
         )
     values[..., ~bound.met] = np.nan
-    return bound, values.reshape(-1, *shape[2:])
+    return values

@@ -54,8 +54,13 @@ def find_modes(
     """
     x = rng.normal(0, 1.5, (restarts, density.size))
     x[0] = 0
-    heights, size = np.empty(restarts), density.size
-    for start in range(restarts):
+    return climb(density, x, within)
+
+
+def climb(density: Density, x: Floats, within: float) -> list[Mode]:
+    """Like `find_modes`, from the rows of x."""
+    heights, size = np.empty(len(x)), density.size
+    for start in range(len(x)):
         heights[start] = _ascend(
             density.address, density.context, x[start], np.eye(size), np.empty((7, size + 1))
         )
@@ -66,6 +71,20 @@ def find_modes(
         if all(np.abs(x[start] - mode.x).max(initial=0) > 1e-2 for mode in modes):
             modes.append(_examine(density, x[start], heights[start]))
     return modes
+
+
+def runaways(density: Density, mode: Mode) -> Ints:
+    """The coordinates whose values the density would take to infinity.
+
+    Along such a flat direction it falls towards the prior's centre, and never falls away from it.
+    """
+    flat = mode.axes[:, mode.curvatures < _LEAST_CURVATURE]
+    outward = flat @ (mode.x @ flat)
+    inner, outer = density(np.array([mode.x - outward, mode.x + outward])) - mode.height
+    lower, upper = density.scales.rows[:, :2].T
+    open_ended = np.where(outward > 0, upper == np.inf, lower == -np.inf)
+    moving = np.abs(outward) > 0.1 * np.abs(outward).max(initial=0)
+    return np.flatnonzero(open_ended & moving & (inner < -_LARGEST_SHORTFALL < outer))
 
 
 def _examine(density: Density, x: Floats, height: float) -> Mode:

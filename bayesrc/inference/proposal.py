@@ -19,6 +19,7 @@ _DEGREES = 5
 _WIDE_SHARE = 0.05
 _MOST_ROUNDS = 8
 _GOOD_EFFICIENCY = 0.6
+_JUMPS = 15
 
 
 def adapt(density: Density, modes: list[Mode], rng: np.random.Generator) -> tuple["Mixture", float]:
@@ -35,6 +36,18 @@ def adapt(density: Density, modes: list[Mode], rng: np.random.Generator) -> tupl
         if rounds in (1, 3):
             proposal = proposal.split()
     return proposal, efficiency
+
+
+def jump(x: Floats, density: Density, proposal: "Mixture", rng: np.random.Generator) -> Floats:
+    """Follow each draw with Metropolis steps that can cross between modes, as NUTS cannot."""
+    current = x.reshape(-1, density.size).copy()
+    weight = density(current) - proposal.assess(current)[0]
+    for _ in range(_JUMPS):
+        proposed = rng.permutation(proposal.draw(len(current), rng))
+        new_weight = density(proposed) - proposal.assess(proposed)[0]
+        accepted = -rng.standard_exponential(len(current)) < new_weight - weight
+        current[accepted], weight[accepted] = proposed[accepted], new_weight[accepted]
+    return current.reshape(x.shape)
 
 
 def normalise(logs: Floats) -> tuple[Floats, Floats]:

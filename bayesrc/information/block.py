@@ -62,19 +62,9 @@ class Block:
 
 
 def block_standing(
-    state: Ints,
-    action: Ints,
-    reward: Floats,
-    expected: Floats,
-    available: Bools | None,
-    unusable: str,
-    rng: np.random.Generator,
+    block: Block, action: Ints, reward: Floats, rng: np.random.Generator
 ) -> Standing:
-    """The arrays cover the block's answered trials. `expected` is Q, by trial and action.
-
-    `unusable` is empty, or a reason known beforehand why there can be no frontier.
-    """
-    block = Block(state, expected, available, unusable)
+    """The arrays cover the block's answered trials."""
     counts = block.counts(action[None])[0]
     complexity, earned = float(expected_complexity(counts)), float(reward.mean())
     joint, complexity_draws = posterior_draws(counts, POSTERIOR_DRAWS, rng)

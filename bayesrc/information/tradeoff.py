@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayesrc.arrays import Ints
 from bayesrc.errors import InputError, warn
 from bayesrc.information.block import Standing, block_standing
+from bayesrc.information.division import blocks_of, complexity_grid
 from bayesrc.information.groups import GROUP_NAMES, with_groups
 from bayesrc.information.units import Units, nats_in
 from bayesrc.parallel import map_subjects, subject_rng
 from bayesrc.results import NO_CHOICES, provenance, warn_of_problems
 from bayesrc.trials.labels import dimension_name
-from bayesrc.trials.payoffs import Payoffs, contradicts, payoffs
+from bayesrc.trials.payoffs import payoffs
 from bayesrc.trials.structure import Trials, require_trials
 from bayesrc.trials.task import REWARD_SOURCES
 
-_CURVE_POINTS = 101
 _INFORMATION = "complexity", "complexity_lower", "complexity_upper", "optimal_complexity"
 _MEASURES = (
     *_INFORMATION[:3],
@@ -32,7 +31,6 @@ _MEASURES = (
     "marginal_distance",
 )
 _ERRORS = "complexity_sd", "bias_sd"
-_ONE_STATE = "the task has one state, so every policy has zero complexity"
 
 
 def tradeoff(
@@ -94,28 +92,19 @@ def tradeoff(
         raise InputError(f"{group!r} cannot be both the group and the condition.")
     grouping = None if group is None else (group, *trials.groups(group))
     expected = payoffs(trials)
-    # Up to the most that any policy can cost, and denser where the curve is steep.
-    grid = np.log(len(trials.task.actions)) * np.linspace(0, 1, _CURVE_POINTS) ** 2
+    grid = complexity_grid(trials)
 
     shape = len(trials.subjects), len(levels)
     measures = {name: np.full(shape, np.nan) for name in (*_MEASURES, *_ERRORS)}
     n_blocks = np.zeros(shape, np.int64)
 
     def measure(subject: int) -> tuple[str, dict[int, Any]]:
-        rng, span = subject_rng(seed, trials.subjects[subject], "tradeoff"), trials.rows_of(subject)
-        answered = span.start + np.flatnonzero(trials.answered[span])
-        if not len(answered):
+        if not trials.n_answered[subject]:
             return NO_CHOICES, {}
-        unit = trials.block[answered] * np.int64(len(levels)) + level[answered]
-        order = np.argsort(unit, kind="stable")
-        unusable = (
-            _ONE_STATE if len(trials.states) == 1 else _misfit(trials, expected, answered, level)
-        )
+        rng = subject_rng(seed, trials.subjects[subject], "tradeoff")
         standings = defaultdict(list)
-        for rows in np.split(answered[order], np.flatnonzero(np.diff(unit[order])) + 1):
-            available = None if trials.available is None else trials.available[rows]
-            observed = trials.state[rows], trials.action[rows], trials.reward[rows]
-            standing = block_standing(*observed, expected.on(rows), available, unusable, rng)
+        for rows, block in blocks_of(trials, expected, level, trials.rows_of(subject)):
+            standing = block_standing(block, trials.action[rows], trials.reward[rows], rng)
             standings[level[rows[0]]].append(standing)
         curves = {}
         for at, blocks in standings.items():
@@ -128,7 +117,7 @@ def tradeoff(
         return next(filter(None, problems), ""), curves
 
     rows = list(map_subjects(measure, len(trials.subjects), "Trade-off", workers, progress))
-    curve = np.full((len(levels), _CURVE_POINTS), np.nan)
+    curve = np.full((len(levels), len(grid)), np.nan)
     for at in {at for _, curves in rows for at in curves}:
         curve[at] = np.mean([curves[at] for _, curves in rows if at in curves], axis=0)
 
@@ -158,19 +147,6 @@ def tradeoff(
     if by is None:
         result = result.squeeze(dimension, drop=True)
     return result.drop_vars(_ERRORS) if grouping is None else with_groups(result, *grouping)
-
-
-def _misfit(trials: Trials, expected: Payoffs, answered: Ints, level: Ints) -> str:
-    """Why a subject's rewards rule out the task's Q, or an empty string."""
-    due = expected.values[expected.index[answered], trials.action[answered]]
-    rows, due = answered[~np.isnan(due)], due[~np.isnan(due)]
-    groups = [level[rows], trials.block[rows], trials.state[rows]]
-    if not contradicts(trials.task, due, trials.reward[rows], groups):
-        return ""
-    return (
-        "the rewards earned are far from those that the task expects; correct the reward table, or "
-        "declare the condition on which they depend"
-    )
 
 
 def _average(blocks: list[Standing], ci_prob: float) -> dict[str, float]:

@@ -117,3 +117,6 @@ class By:
 
     condition: str | tuple[str, ...]
     value: Any = None
+
+    def __repr__(self) -> str:
+        return f"By({self.condition!r}{'' if self.value is None else f', {self.value!r}'})"

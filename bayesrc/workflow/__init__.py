@@ -1,1 +1,1 @@
-"""The main job: from trials to a summary and result files."""
+"""The commands' jobs: from trials to a summary and result files."""

@@ -1,6 +1,5 @@
 """`analyze`: the trade-off, the posteriors and the comparison, in one result."""
 
-import json
 from typing import Any, Literal
 
 import xarray as xr
@@ -8,14 +7,15 @@ import xarray as xr
 from bayesrc.comparison.compare import compare
 from bayesrc.engine.binding import bind
 from bayesrc.errors import InputError
-from bayesrc.inference.fit import fit
+from bayesrc.fitting.fit import fit
+from bayesrc.hierarchy.population import bind_or_pool
 from bayesrc.information.tradeoff import tradeoff
 from bayesrc.information.units import Units
 from bayesrc.modeling import By
 from bayesrc.models import DeltaRule, KnownValues
+from bayesrc.results import stored
 from bayesrc.trials.structure import Trials, require_trials
 
-FORMAT_VERSION = 1
 _POLICIES = {"delta-rule": DeltaRule, "known-values": KnownValues}
 
 
@@ -24,6 +24,7 @@ def analyze(
     *,
     model: Literal["delta-rule", "known-values"] | None = None,
     condition: str | None = None,
+    group: str | None = None,
     one_beta: bool = False,
     units: Units = "nats",
     seed: int = 0,
@@ -41,6 +42,9 @@ def analyze(
         By default, known values if the task is declared practised, else the delta rule.
     condition
         The trade-off is split by it, and β varies by it. By default, the one the task declares.
+    group
+        A column that divides the subjects. The groups are compared in their trade-off, in their
+        frequencies of models, and in every parameter of a hierarchical fit of M1.
     one_beta
         Fit a single β even though there is a condition.
     seed, workers
@@ -49,7 +53,8 @@ def analyze(
     Returns
     -------
     DataTree
-        The groups of `fit`, with `tradeoff` and `comparison` beside them.
+        The groups of `fit`, with `tradeoff` and `comparison` beside them. With `group`, the
+        hierarchical fit is under `hierarchy`.
     """
     require_trials(trials)
     why = "as requested"
@@ -58,7 +63,9 @@ def analyze(
         why = f"because the task is {'' if trials.task.practised else 'not '}declared practised"
     if model not in _POLICIES:
         raise InputError(f"The model must be 'delta-rule' or 'known-values', not {model!r}.")
+    # A condition that the task varies between people is taken up by their groups.
     condition = condition or trials.task.condition
+    condition = None if condition == group else condition
     options: dict[str, Any] = {"beta": By(condition)} if condition and not one_beta else {}
     policy = _POLICIES[model]
     models = {
@@ -66,18 +73,23 @@ def analyze(
         "M1": policy(**options),
         "M2": policy(**options, tau=1),
     }
-    bind(models["M1"], trials)  # so that a model that cannot be used fails before any work
+    # Bound first, so that a model or a group that cannot be used fails before any work.
+    free, formula = bind(models["M1"], trials).free_parameters, None
+    if group is not None:
+        _, labels = trials.groups(group)
+        name = group if group.isidentifier() else f"`{group}`"
+        numbered = labels.dtype != object
+        formula = dict.fromkeys(free, f"~ C({name})" if numbered else f"~ {name}")
+        bind_or_pool(models["M1"], trials, True, formula, False)
 
     shared: dict[str, Any] = {"seed": seed, "workers": workers, "progress": progress}
-    placed = tradeoff(trials, condition, units=units, **shared)
-    compared = compare(models, trials, **shared)
+    placed = tradeoff(trials, condition, group=group, units=units, **shared)
+    compared = compare(models, trials, group=group, **shared)
     results = fit(models["M1"], trials, **shared)
     results["tradeoff"], results["comparison"] = xr.DataTree(placed), xr.DataTree(compared)
-    results.attrs |= {
-        "format_version": FORMAT_VERSION,
-        "trials": trials.describe(),
-        "notes": json.dumps(trials.notes),
-        "policy": model,
-        "policy_reason": why,
-    }
+    if group is not None:
+        results["hierarchy"] = fit(
+            models["M1"], trials, hierarchical=True, formula=formula, **shared
+        )
+    results.attrs |= stored(trials) | {"policy": model, "policy_reason": why}
     return results

@@ -1,22 +1,27 @@
-"""The files that `bayesrc analyze` writes."""
+"""The folder of files that a command writes."""
 
+import contextlib
 import os
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bayesrc.errors import InputError, listing
 
 if TYPE_CHECKING:
-    import pandas as pd
     import xarray as xr
 
-FILES = RESULTS, SUBJECTS, PLOT = "results.nc", "subjects.csv", "frontier.png"
+RESULTS, SUBJECTS, FRONTIER = "results.nc", "subjects.csv", "frontier.png"
+GROUP_VALUES, CONTRASTS = "group_values.csv", "contrasts.csv"
+PRIOR_CHECK, POSTERIOR_CHECK = "prior_check.png", "posterior_check.png"
+SAMPLER_PLOTS = "trace.png", "rank.png", "forest.png", "energy.png"
 
 
-def check_folder(folder: Path, overwrite: bool, inputs: list[Path]) -> None:
+def check_folder(folder: Path, files: Iterable[str], overwrite: bool, inputs: list[Path]) -> None:
     """Find out before the work starts whether its results could be saved, with nothing lost."""
-    existing = [folder / name for name in FILES if os.path.exists(folder / name)]
+    names = dict.fromkeys([RESULTS, *files, *_written_before(folder)])
+    existing = [folder / name for name in names if os.path.exists(folder / name)]
     for path in existing:
         if any(source.exists() and path.samefile(source) for source in inputs):
             raise InputError(f"{path} is an input, and would be replaced. Choose another folder.")
@@ -32,70 +37,44 @@ def check_folder(folder: Path, overwrite: bool, inputs: list[Path]) -> None:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
 
 
-def write_results(results: "xr.DataTree", folder: Path) -> None:
-    """Write every file aside first, so that a failure leaves no partial one in place."""
-    from matplotlib.figure import Figure
+def write_results(results: "xr.DataTree", folder: Path, files: Iterable[str]) -> str:
+    """Write `results.nc` and those of the files that the results can fill, and say which.
 
-    from bayesrc.plots.tradeoff import plot_tradeoff
+    All are written aside first, so that a failure leaves no partial one in place. What an earlier
+    run wrote and this one does not is removed, so that it cannot pass for part of these results.
+    """
+    from bayesrc.workflow.contents import contents
 
+    filled = {name: content for name in files if (content := contents(results, name)) is not None}
+    names, earlier = [RESULTS, *filled], _written_before(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:
-        aside = Path(name)
-        results.to_netcdf(aside / RESULTS, engine="h5netcdf")
-        # The byte-order mark is how spreadsheets know that it is UTF-8.
-        subjects_table(results).map(_as_text).to_csv(
-            aside / SUBJECTS, index=False, encoding="utf-8-sig"
-        )
-        figure = Figure(figsize=(8, 4.8), layout="constrained")
-        plot_tradeoff(results["tradeoff"].to_dataset(), figure.add_subplot())
-        figure.savefig(aside / PLOT, dpi=150)
-        for file in FILES:
-            (aside / file).replace(folder / file)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as temporary:
+        aside, listed = Path(temporary), results.copy()
+        listed.attrs = results.attrs | {"files": " ".join(names)}
+        listed.to_netcdf(aside / RESULTS, engine="h5netcdf")
+        for name, content in filled.items():
+            if name.endswith(".csv"):
+                # The byte-order mark is how spreadsheets know that it is UTF-8.
+                safe = content.map(_as_text).rename(columns=_as_text)
+                safe.to_csv(aside / name, index=False, encoding="utf-8-sig")
+            else:
+                content.savefig(aside / name, dpi=150)
+        for name in names:
+            (aside / name).replace(folder / name)
+    for name in set(earlier) - set(names):
+        (folder / name).unlink(missing_ok=True)
+    return f"Wrote {listing(names, most=20)} to {folder}"
 
 
-def subjects_table(results: "xr.DataTree") -> "pd.DataFrame":
-    """One row a subject: trade-off, posterior summaries, evidence and diagnostics."""
-    import xarray as xr
+def _written_before(folder: Path) -> list[str]:
+    """The files of this folder that its `results.nc` lists as its own."""
+    import h5py
 
-    from bayesrc.workflow.summary import best_models, by_subject
-
-    placed, posterior, compared, diagnostics = (
-        results[group].to_dataset()
-        for group in ("tradeoff", "posterior", "comparison", "diagnostics")
-    )
-    tail, summaries = (1 - placed.attrs["ci_prob"]) / 2, {}
-    for name, draws in posterior.data_vars.items():
-        summaries[name] = draws.mean(("chain", "draw"), skipna=False)
-        ends = draws.quantile([tail, 1 - tail], ("chain", "draw"), skipna=False).drop_vars(
-            "quantile"
-        )
-        summaries[f"{name}_lower"], summaries[f"{name}_upper"] = ends
-
-    evidence = compared[["log_evidence", "error", "probability"]].rename(error="evidence_error")
-    parts = (
-        diagnostics[["n_trials"]],
-        placed.drop_dims("point").drop_vars("problem"),
-        xr.Dataset(summaries),
-        diagnostics[["r_hat", "ess_bulk", "divergences"]],
-        evidence,
-    )
-    table = by_subject(parts[0]).join([by_subject(part) for part in parts[1:]])
-    problems = by_subject(
-        xr.Dataset(
-            {
-                "frontier": placed.problem,
-                "posterior": diagnostics.problem,
-                "evidence": compared.problem,
-            }
-        )
-    )
-    return table.assign(
-        best_model=best_models(compared),
-        problems=[
-            "; ".join(f"{part}: {problem}" for part, problem in row.items() if problem)
-            for row in problems.to_dict("records")
-        ],
-    ).reset_index()
+    with contextlib.suppress(OSError), h5py.File(folder / RESULTS) as earlier:
+        listed = earlier.attrs.get("files", "")
+        listed = listed.decode() if isinstance(listed, bytes) else str(listed)
+        return [name for name in listed.split() if name in os.listdir(folder)]
+    return []
 
 
 def _as_text(cell: Any) -> Any:

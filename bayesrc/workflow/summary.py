@@ -1,23 +1,55 @@
-"""The result of `analyze` in a few lines of text."""
+"""Any result in a few lines of text."""
 
 import json
-from itertools import product
 
-import pandas as pd
 import xarray as xr
 
-from bayesrc.errors import listing
+from bayesrc.errors import InputError, listing
 from bayesrc.results import name_problems
+from bayesrc.workflow.check_text import summarize_check
+from bayesrc.workflow.fit_text import hierarchy_lines, quartiles, separate_lines, validation_lines
+from bayesrc.workflow.group_text import DECISIVE, comparison_group_lines, tradeoff_group_lines
+from bayesrc.workflow.tables import best_models
 from bayesrc.workflow.text import sentence, table
 
-_DECISIVE_PXP = 0.95
 _MEANINGS = {"M0": "tau = 0", "M1": "tau free", "M2": "tau = 1"}
+# A variable by which to know the result of `tradeoff`, `compare` or `cross_validate`.
+_MARKS = {"tradeoff": "curve_reward", "comparison": "log_evidence", "cross_validation": "elpd"}
 
 
-def summarize(results: xr.DataTree) -> str:
-    """Describe the result of `analyze`, or a `results.nc` opened with `xarray.open_datatree`."""
-    sections = _data(results), _tradeoff(results), _posterior(results), _comparison(results)
-    return "\n\n".join("\n".join(section) for section in sections)
+def summarize(results: xr.DataTree | xr.Dataset) -> str:
+    """Describe a result, and say which parts of it should not be trusted.
+
+    It may come from `analyze`, `fit`, `tradeoff`, `compare`, `cross_validate` or
+    `predictive_check`, or be a `results.nc` opened with `xarray.open_datatree`.
+    """
+    if isinstance(results, xr.Dataset):
+        parts = {name: results for name, mark in _MARKS.items() if mark in results}
+        results = xr.DataTree.from_dict(parts)
+    if not isinstance(results, xr.DataTree) or not (sections := _sections(results)):
+        raise InputError("Expected a result, such as that of analyze, fit or compare.")
+    return "\n\n".join("\n".join(section) for section in sections if section)
+
+
+def _sections(results: xr.DataTree) -> list[list[str]]:
+    parts, analysed = results.children, "policy" in results.attrs
+    if "environment" in results.attrs:
+        return [[summarize_check(results)]]
+    sections = [_data(results)] if "trials" in results.attrs else []
+    if "tradeoff" in parts:
+        placed = parts["tradeoff"].to_dataset()
+        sections += [_tradeoff(placed), tradeoff_group_lines(placed)]
+    if "posterior" in parts:
+        plain = hierarchy_lines if results.attrs.get("hierarchical") else separate_lines
+        sections.append(_posterior(results) if analysed else plain(results))
+    if "comparison" in parts:
+        compared = parts["comparison"].to_dataset()
+        sections += [_comparison(compared, analysed), comparison_group_lines(compared)]
+    if "cross_validation" in parts:
+        sections.append(validation_lines(parts["cross_validation"].to_dataset()))
+    for name in "hierarchy", "prior_check", "posterior_check":
+        sections += _sections(parts[name]) if name in parts else []
+    return sections
 
 
 def _data(results: xr.DataTree) -> list[str]:
@@ -27,8 +59,7 @@ def _data(results: xr.DataTree) -> list[str]:
     ]
 
 
-def _tradeoff(results: xr.DataTree) -> list[str]:
-    placed = results["tradeoff"].to_dataset()
+def _tradeoff(placed: xr.Dataset) -> list[str]:
     headings = {
         "complexity": f"complexity ({placed.complexity.attrs['units']})",
         "reward": "reward",
@@ -48,8 +79,6 @@ def _tradeoff(results: xr.DataTree) -> list[str]:
 
 
 def _posterior(results: xr.DataTree) -> list[str]:
-    means = by_subject(results["posterior"].to_dataset().mean(("chain", "draw")))
-    quartiles = means.quantile([0.5, 0.25, 0.75]).T.set_axis(["median", "25%", "75%"], axis=1)
     diagnostics = results["diagnostics"].to_dataset()
     converged = int((diagnostics.r_hat <= 1.01).sum())
     lines = [
@@ -57,34 +86,32 @@ def _posterior(results: xr.DataTree) -> list[str]:
         sentence(
             f"Model: {results.attrs['policy'].replace('-', ' ')}, {results.attrs['policy_reason']}."
         ),
-        table(quartiles),
-        sentence(f"R-hat is at most 1.01 for {converged:,} of {len(means):,} subjects."),
+        table(quartiles(results["posterior"].to_dataset())),
+        sentence(
+            f"R-hat is at most 1.01 for {converged:,} of {diagnostics.r_hat.size:,} subjects."
+        ),
     ]
     if named := name_problems(diagnostics.problem):
         lines.append(sentence(f"Do not trust the posterior of {named}."))
     return lines
 
 
-def _comparison(results: xr.DataTree) -> list[str]:
-    compared = results["comparison"].to_dataset()
+def _comparison(compared: xr.Dataset, analysed: bool) -> list[str]:
     frame = compared[["frequency", "pxp"]].to_dataframe().rename(columns={"pxp": "PXP"})
     frame["best for"] = best_models(compared).value_counts().reindex(frame.index, fill_value=0)
-    best = frame.PXP.idxmax()
-    frame.index = [f"{name} ({_MEANINGS[name]})" for name in frame.index]
+    if analysed:
+        frame.index = [f"{name} ({_MEANINGS[name]})" for name in frame.index]
     verdict = (
-        f"{best} ({_MEANINGS[best]}) is the most frequent model."
-        if frame.PXP.max() > _DECISIVE_PXP
-        else f"The data do not decide: no model has a PXP above {_DECISIVE_PXP}."
+        f"{frame.PXP.idxmax()} is the most frequent model."
+        if frame.PXP.max() > DECISIVE
+        else f"The data do not decide: no model has a PXP above {DECISIVE}."
     )
-    lines = [
-        "Model comparison",
-        table(frame),
-        sentence(
-            f"{verdict} These models ask whether choices follow recent choice frequencies. They do "
-            "not test policy compression itself: where P*(a) is near uniform, optimal agents "
-            "select M0."
-        ),
-    ]
+    if analysed:
+        verdict += (
+            " These models ask whether choices follow recent choice frequencies. They do not test "
+            "policy compression itself: where P*(a) is near uniform, optimal agents select M0."
+        )
+    lines = ["Model comparison", table(frame), sentence(verdict)]
     for name in compared.model.to_numpy():
         if named := name_problems(compared.problem.sel(model=name, drop=True)):
             lines.append(sentence(f"Do not trust the evidence for {name} of {named}."))
@@ -92,20 +119,3 @@ def _comparison(results: xr.DataTree) -> list[str]:
         left_out = compared.subject[~compared.included].to_numpy()
         lines.append(sentence(f"Left out for lack of evidence: subject {listing(left_out)}."))
     return lines
-
-
-def by_subject(dataset: xr.Dataset) -> pd.DataFrame:
-    """One row a subject, with a column such as "beta[3]" for each level of a variable."""
-    columns = {}
-    for name, variable in dataset.data_vars.items():
-        values = variable.transpose("subject", ...)
-        flat = values.to_numpy().reshape(len(values), -1).T
-        levels = product(*(values[dim].to_numpy() for dim in values.dims[1:]))
-        for labels, column in zip(levels, flat, strict=True):
-            columns[f"{name}[{', '.join(map(str, labels))}]" if labels else name] = column
-    return pd.DataFrame(columns, dataset.indexes["subject"])
-
-
-def best_models(compared: xr.Dataset) -> pd.Series:
-    """The model with the highest evidence, for each subject who has evidence for all."""
-    return compared.log_evidence.to_pandas().dropna().idxmax(axis=1)

@@ -8,7 +8,7 @@ from oracles import grid_posterior, loop_loglik
 from scipy import optimize, special, stats
 
 import bayesrc as brc
-from bayesrc.inference.fit import bic
+from bayesrc.inference.separate import bic
 from bayesrc.modeling import Model, Real, RecentChoices, log
 from bayesrc.models import DeltaRule
 

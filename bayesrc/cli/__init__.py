@@ -1,0 +1,49 @@
+"""The command line: a thin layer over the Python API, with a module for each command."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import version
+
+import bayesrc as brc
+from bayesrc.cli import analyze, compare, fit
+from bayesrc.errors import InputError, ResultWarning
+
+_COMMANDS = analyze, fit, compare
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return the exit status."""
+    options = _parser().parse_args(arguments)
+    try:
+        with warnings.catch_warnings():
+            # Each command's summary reports everything that these warn of.
+            warnings.simplefilter("ignore", ResultWarning)
+            report = options.run(options)
+    except (InputError, OSError) as error:
+        print(f"bayesrc: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("bayesrc: interrupted.", file=sys.stderr)
+        return 130
+    encoding = sys.stdout.encoding or "utf-8"
+    print(report.encode(encoding, "backslashreplace").decode(encoding))
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="bayesrc", description=brc.__doc__)
+    parser.add_argument("--version", action="version", version=version("bayesrc"))
+    commands = parser.add_subparsers(dest="command", required=True)
+    for module in _COMMANDS:
+        command = commands.add_parser(
+            module.__name__.rpartition(".")[2],
+            help=module.PURPOSE,
+            description=f"{module.PURPOSE[0].upper()}{module.PURPOSE[1:]}.",
+            epilog=module.EXAMPLES,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_options(command)
+        command.set_defaults(run=module.run)
+    return parser

@@ -1,0 +1,32 @@
+"""`bayesrc analyze`."""
+
+import argparse
+
+import bayesrc as brc
+from bayesrc.cli.options import add_data, add_running, given, read
+from bayesrc.workflow import output
+
+PURPOSE = "place each subject against the reward-complexity frontier, and compare policies"
+EXAMPLES = """examples:
+  bayesrc analyze example --out results
+  bayesrc analyze collins2014 --out patients --group diagnosis
+  bayesrc analyze trials.csv --out mine --subject ID --correct best_key --missed=-1"""
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add_data(parser, condition="split the trade-off, and fit a beta, by this column")
+    add = parser.add_argument_group("the analysis").add_argument
+    models = "delta-rule", "known-values"
+    add("--model", choices=models, help="default: known values if the task is practised")
+    add("--group", metavar="NAME", help="compare the groups of subjects that this column names")
+    add("--one-beta", action="store_true", help="fit one beta for all levels of the condition")
+    add("--units", choices=("nats", "bits"), default="nats", help="of complexity (default: nats)")
+    add_running(parser)
+
+
+def run(options: argparse.Namespace) -> str:
+    files = [output.SUBJECTS, output.FRONTIER]
+    files += [output.GROUP_VALUES, output.CONTRASTS] if options.group else []
+    names = "model", "condition", "group", "one_beta", "units", "seed", "workers"
+    results = brc.analyze(read(options, files), **given(options, *names))
+    return f"{brc.summarize(results)}\n\n{output.write_results(results, options.out, files)}"

@@ -1,0 +1,58 @@
+"""`bayesrc fit`."""
+
+import argparse
+
+import bayesrc as brc
+from bayesrc.cli import models
+from bayesrc.cli.options import add_data, add_running, given, read
+from bayesrc.workflow import output
+
+PURPOSE = "fit one model to each subject or in a hierarchy, and check it"
+EXAMPLES = """examples:
+  bayesrc fit example --out lags --model LaggedRegression --method mle
+  bayesrc fit collins2014 --out patients --formula 'beta, tau ~ diagnosis'
+  bayesrc fit collins2014 --out checked --hierarchical --posterior-check --group diagnosis"""
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add_data(parser, condition="the column that the task varies; checks are split by it")
+    add = parser.add_argument_group("the fit").add_argument
+    add("--model", default="DeltaRule", help=f"{models.MODEL_HELP} (default: DeltaRule)")
+    add("--method", choices=("nuts", "map", "mle"), help="default: nuts")
+    for name, default in ("draws", 1000), ("tune", 400), ("chains", 4):
+        add(f"--{name}", type=int, metavar="N", help=f"default: {default}")
+    add("--target-accept", type=float, metavar="P", help="default: 0.8")
+    units = "trial", "block", "subject"
+    add("--log-likelihood", nargs="?", const=True, choices=units, help="store it, for ArviZ's loo")
+    models.add_hierarchy(parser, formula="such as 'tau ~ diagnosis * drug'; may be repeated")
+
+    add = parser.add_argument_group("checks").add_argument
+    add("--prior-check", action="store_true", help="play the task with draws from the prior")
+    add("--posterior-check", action="store_true", help="play the task with the fitted values")
+    add("--sampler-plots", action="store_true", help="save ArviZ's trace, rank, forest and energy")
+    add("--group", metavar="NAME", help="split the checks and the subjects' means by this column")
+    add_running(parser)
+
+
+def run(options: argparse.Namespace) -> str:
+    from bayesrc.workflow.fitting import fit_and_check
+
+    hierarchy = models.hierarchy(options)
+    wanted = {
+        output.SUBJECTS: True,
+        output.GROUP_VALUES: True,
+        output.CONTRASTS: hierarchy["hierarchical"],
+        output.PRIOR_CHECK: options.prior_check,
+        output.POSTERIOR_CHECK: options.posterior_check,
+        **dict.fromkeys(output.SAMPLER_PLOTS, options.sampler_plots),
+    }
+    files = [name for name, asked in wanted.items() if asked]
+    trials = read(options, files)
+    results = fit_and_check(
+        models.model(options.model),
+        trials,
+        hierarchy,
+        given(options, "method", "draws", "tune", "chains", "target_accept", "log_likelihood"),
+        **given(options, "prior_check", "posterior_check", "group", "condition", "seed", "workers"),
+    )
+    return f"{brc.summarize(results)}\n\n{output.write_results(results, options.out, files)}"

@@ -1,0 +1,1 @@
+"""Fits as users ask for them: of subjects apart or in a hierarchy, or as a PyMC model."""

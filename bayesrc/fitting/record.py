@@ -1,0 +1,69 @@
+"""What a fit records about itself: its model and priors, and whether it can be trusted."""
+
+import json
+from typing import Any
+
+import xarray as xr
+
+from bayesrc.engine.binding import BoundModel
+from bayesrc.errors import counted, listing
+from bayesrc.hierarchy.population import Population
+from bayesrc.hierarchy.sampling import worst
+from bayesrc.inference.convergence import LARGEST_R_HAT, LEAST_ESS, faults
+from bayesrc.results import NO_CHOICES, name_problems, provenance
+
+
+def describe(bound: BoundModel, population: Population | None) -> dict[str, Any]:
+    """Attributes that netCDF can store."""
+    priors = {s.name: s.prior.describe() if s.fixed is None else s.fixed for s in bound.slots}
+    attrs = {"model": repr(bound.model), "structure": bound.structure, "priors": json.dumps(priors)}
+    hierarchy: dict[str, Any] = {"hierarchical": int(population is not None)}
+    if population is not None:
+        formulas = population.formulas.items()
+        hierarchy |= {
+            "formula": json.dumps({name: str(of) for name, of in formulas}),
+            "conditions": json.dumps({n: of.conditions for n, of in formulas if of.conditions}),
+            "correlated": int(population.correlated),
+        }
+    return provenance(bound.trials) | attrs | hierarchy
+
+
+def judge(diagnostics: xr.Dataset, method: str) -> dict[str, Any]:
+    """The attributes `trusted`, 1 or 0, and `verdict`, which says why in a sentence."""
+    if "group_r_hat" in diagnostics:
+        return _judge_hierarchy(diagnostics)
+    passed = (
+        f"R-hat is at most {LARGEST_R_HAT} and bulk ESS at least {LEAST_ESS}, with no divergence"
+        if method == "nuts"
+        else "a proper maximum was found"
+    )
+    if not (named := name_problems(diagnostics.problem)):
+        return {"trusted": 1, "verdict": f"This fit can be trusted: for every subject, {passed}."}
+    sound = int((diagnostics.problem == "").sum())
+    others = f" For the other {counted(sound, 'subject')}, {passed}." if sound else ""
+    return {"trusted": 0, "verdict": f"Do not trust this fit for {named}.{others}"}
+
+
+def _judge_hierarchy(diagnostics: xr.Dataset) -> dict[str, Any]:
+    r_hat, ess, divergences = worst(diagnostics)
+    silent = diagnostics.problem == NO_CHOICES
+    aside = ""
+    if silent.any():
+        aside = f" Subject {listing(silent.subject[silent].to_numpy())} answered no trial."
+    if not (problem := faults(r_hat, ess, divergences)):
+        passed = (
+            f"R-hat is at most {r_hat:.3f} and bulk ESS at least {ess:,.0f}, with no divergence"
+        )
+        return {"trusted": 1, "verdict": f"This fit can be trusted: {passed}.{aside}"}
+    rows = zip(
+        diagnostics.group_r_hat.to_numpy(), diagnostics.group_ess_bulk.to_numpy(), strict=True
+    )
+    where = list(diagnostics.quantity.to_numpy()[[bool(faults(*row)) for row in rows]])
+    if (slow := (diagnostics.problem != "") & ~silent).any():
+        where.append(f"subject {listing(slow.subject[slow].to_numpy())}")
+    advice = (
+        f" The chains mixed poorly for {listing(where)}. Try more draws, or a simpler model."
+        if where
+        else " Try a higher target_accept, or tighter priors."
+    )
+    return {"trusted": 0, "verdict": f"Do not trust this fit: {problem}.{advice}{aside}"}

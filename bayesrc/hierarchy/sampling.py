@@ -1,0 +1,156 @@
+"""Sample a hierarchy until its draws pass the checks, and label them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesrc.arrays import Floats
+from bayesrc.engine.likelihood import Tapes
+from bayesrc.errors import ModelError, listing
+from bayesrc.hierarchy.approximation import Approximation, approximate, with_splits
+from bayesrc.hierarchy.contrasts import contrast_draws
+from bayesrc.hierarchy.density import JointDensity
+from bayesrc.hierarchy.population import Population
+from bayesrc.hierarchy.splits import across_slowest, between_modes
+from bayesrc.hierarchy.variables import Draws, group_variables, slot_columns, standardised
+from bayesrc.inference.convergence import Sampling, faults, mixing
+from bayesrc.parallel import count_workers, map_subjects, shows_progress, subject_rng
+from bayesrc.results import NO_CHOICES, numbered
+
+# A subject whose ESS is below this share of the draws is split before another attempt.
+_SLOW = 0.2
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """The last attempt's draws, and the coordinates that it used.
+
+    `problem` is empty, or says which checks failed anywhere.
+    """
+
+    draws: Draws
+    near: Approximation
+    stats: dict[str, Any]
+    diagnostics: xr.Dataset
+    problem: str
+
+
+def sample(
+    population: Population, settings: Sampling, seed: int, workers: int | None, progress: bool
+) -> Posterior:
+    """Every group variable and every subject's values must pass the checks."""
+    # nutpie takes seconds to import, so it waits until the options are known to be sound.
+    from bayesrc.inference import nuts
+
+    bound, rng = population.bound, subject_rng(seed, "", "hierarchy")
+    subjects, tapes = bound.trials.subjects, Tapes.record(bound, bound.fixed_values)
+    whole = approximate(population, tapes)
+
+    def search(subject: int) -> Any:
+        own = subject_rng(seed, subjects[subject], "modes")
+        return between_modes(population, tapes, whole, subject, own)
+
+    found = map_subjects(search, len(subjects), "Finding modes", workers, progress)
+    splits = {subject: split for subject, split in enumerate(found) if split}
+    for attempt in settings.attempts():
+        near = with_splits(population, tapes, whole, splits)
+        density = JointDensity(population, tapes, near)
+        try:
+            chains = nuts.sample(
+                density, rng, attempt, count_workers(workers), shows_progress(progress)
+            )
+        except RuntimeError as error:
+            raise ModelError(_failure(population, density, rng, error)) from error
+        draws = density.draws(chains.positions, rng)
+        x = np.stack([x for p in population.predictors for x in standardised(p, draws)], axis=-1)
+        diagnostics = _diagnose(population, draws, x, near).assign(
+            divergences=chains.divergences,
+            target_accept=attempt.target_accept,
+            thinning=attempt.thinning,
+        )
+        posterior = Posterior(draws, near, chains.stats, diagnostics, faults(*worst(diagnostics)))
+        if not posterior.problem:
+            break
+        slow = np.flatnonzero(diagnostics.ess_bulk < _SLOW * attempt.chains * attempt.draws)
+        splits = {s: cut for s in slow.tolist() if (cut := across_slowest(x[:, :, s]))} | splits
+    return posterior
+
+
+def worst(diagnostics: xr.Dataset) -> tuple[float, float, int]:
+    """The largest R-hat and the smallest bulk ESS of a hierarchy, and its divergences."""
+    r_hat = np.max([diagnostics.r_hat.max(), diagnostics.group_r_hat.max(skipna=False)])
+    ess = np.min([diagnostics.ess_bulk.min(), diagnostics.group_ess_bulk.min(skipna=False)])
+    return float(r_hat), float(ess), int(diagnostics.divergences)
+
+
+def labelled(population: Population, draws: Draws) -> dict[str, xr.Dataset]:
+    """The groups "posterior" and, if there are any, "contrasts"."""
+    bound, dims = population.bound, ("chain", "draw")
+    values = np.stack(slot_columns(population, draws), axis=-1)
+    values[:, :, ~bound.met | (bound.trials.n_answered == 0)[:, None]] = np.nan
+    groups = [
+        xr.DataArray(found.values, found.axes, (*dims, *found.axes), name)
+        for name, found in group_variables(population, draws).items()
+    ]
+    posterior = xr.merge([*groups, bound.label(values, dims)], join="outer")
+    parts = {"posterior": posterior, "contrasts": contrast_draws(population, draws)}
+    return {name: numbered(part) for name, part in parts.items() if part.data_vars}
+
+
+def _diagnose(population: Population, draws: Draws, x: Floats, near: Approximation) -> xr.Dataset:
+    trials = population.bound.trials
+    answering = trials.n_answered > 0
+    met = population.bound.met[:, population.free] & answering[:, None]
+    r_hat, ess = np.full((2, *met.shape), np.nan)
+    r_hat[met], ess[met] = mixing(x[:, :, met])
+    # A variable that never moved has no R-hat, and must not pass.
+    r_hat[met & np.isnan(r_hat)] = np.inf
+    r_hat, ess = np.fmax.reduce(r_hat, axis=1), np.fmin.reduce(ess, axis=1)
+    problems = [
+        faults(*row) if answered else NO_CHOICES
+        for answered, *row in zip(answering, r_hat, ess, strict=True)
+    ]
+
+    names, group_r_hat, group_ess = [], [], []
+    for name, found in group_variables(population, draws).items():
+        flat = found.values.reshape(*found.values.shape[:2], -1)
+        own_r_hat, own_ess = mixing(flat[..., ~np.isnan(flat[0, 0])])
+        names.append(name)
+        group_r_hat.append(own_r_hat.max())
+        group_ess.append(own_ess.min())
+    forms = np.array(["non-centred", "partly centred", "centred"], object)
+    return xr.Dataset(
+        {
+            "r_hat": ("subject", r_hat),
+            "ess_bulk": ("subject", ess),
+            "split": ("subject", np.isin(np.arange(len(met)), list(near.splits))),
+            "n_trials": ("subject", trials.n_answered),
+            "problem": ("subject", np.array(problems, object)),
+            "group_r_hat": ("quantity", group_r_hat),
+            "group_ess_bulk": ("quantity", group_ess),
+            "centring": ("spread", near.centring),
+            "parametrisation": ("spread", forms[np.digitize(near.centring, [1 / 3, 2 / 3])]),
+        },
+        {
+            "subject": trials.subjects,
+            "quantity": pd.Index(names, dtype=object),
+            "spread": pd.Index(population.spreads, dtype=object),
+        },
+    )
+
+
+def _failure(
+    population: Population, density: JointDensity, rng: np.random.Generator, error: Exception
+) -> str:
+    bound = population.bound
+    draws = density.draws(density.start(rng)[None, None], rng)
+    values = np.stack(slot_columns(population, draws), axis=-1)[0, 0]
+    logliks, gradients = Tapes.record(bound, bound.fixed_values).loglik(bound.run_steps, values)
+    faulty = ~np.isfinite(logliks + gradients[:, population.free].sum(axis=1))
+    cause = f"the sampler failed: {str(error).splitlines()[0]}"
+    if faulty.any():
+        cause = f"the likelihood is not finite for subject {listing(bound.trials.subjects[faulty])}"
+    return f"{bound.model!r} cannot be fitted as a hierarchy, because {cause}."

@@ -1,0 +1,111 @@
+"""A fit, or a cross-validation, in a few lines of text."""
+
+import json
+
+import pandas as pd
+import xarray as xr
+
+from bayesrc.comparison.cross_validation import problems_by_subject
+from bayesrc.errors import counted, listing
+from bayesrc.results import name_problems
+from bayesrc.workflow import tables
+from bayesrc.workflow.text import sentence, table
+
+_MOST_CONTRASTS = 20
+_METHODS = {
+    "nuts": "Posterior means",
+    "map": "MAP estimates",
+    "mle": "Maximum-likelihood estimates",
+}
+
+
+def separate_lines(result: xr.DataTree) -> list[str]:
+    """Subjects who were fitted separately."""
+    lines = [f"{_METHODS[result.attrs['method']]} under {result.attrs['model']}, across subjects"]
+    if "group_summary" not in result.children:
+        sound = result["diagnostics"].to_dataset().problem == ""
+        lines.append(table(quartiles(result["posterior"].to_dataset().where(sound))))
+    else:
+        lines.append(table(tables.group_values(result).rename_axis(None)))
+    lines.append(sentence(result.attrs["verdict"]))
+    if not result.attrs["trusted"]:
+        lines.append(sentence("The table leaves out the subjects named."))
+    return lines
+
+
+def quartiles(posterior: xr.Dataset) -> pd.DataFrame:
+    """Of subjects' posterior means."""
+    means = tables.by_subject(posterior.mean(("chain", "draw")))
+    return means.quantile([0.5, 0.25, 0.75]).T.set_axis(["median", "25%", "75%"], axis=1)
+
+
+def hierarchy_lines(result: xr.DataTree) -> list[str]:
+    """The verdict, the groups' values and spreads, and the contrasts."""
+    values = tables.group_values(result).rename_axis(None).drop(columns="sd")
+    formulas = json.loads(result.attrs["formula"])
+    variable = values.index.str.partition("[").get_level_values(0)
+
+    def having(suffix: str) -> pd.DataFrame:
+        return values[variable.isin([f"{name}_{suffix}" for name in formulas])]
+
+    lines = [
+        f"Hierarchical fit of {result.attrs['model']}, with {tables.CI_PROB:.0%} intervals",
+        sentence(result.attrs["verdict"]),
+        *(sentence(f"{name} {formula}") for name, formula in formulas.items()),
+        "",
+        sentence("A typical subject's values:"),
+        table(having("group")),
+        "",
+        sentence("Spreads between subjects, on each parameter's log, logit or own scale:"),
+        table(
+            pd.concat(
+                [
+                    having("sd"),
+                    values[(variable == "correlation") & bool(result.attrs["correlated"])],
+                ]
+            )
+        ),
+    ]
+    if "contrasts" in result.children:
+        found = tables.contrasts(result)[["mean", "lower", "upper", "p_positive"]]
+        heading = "Contrasts:"
+        if len(found) > _MOST_CONTRASTS:
+            heading = f"Main contrasts, of {len(found):,} in all:"
+            found = found[result["contrasts"].to_dataset().main.to_numpy()]
+        clear = int(((found.lower > 0) | (found.upper < 0)).sum())
+        lines += [
+            "",
+            sentence(heading),
+            table(found.rename(columns={"p_positive": "P(> 0)"}).rename_axis(None)),
+            sentence(
+                f"Zero lies outside {clear} of {counted(len(found), 'interval')}. They are not "
+                "adjusted for their number."
+            ),
+        ]
+    return lines
+
+
+def validation_lines(scored: xr.Dataset) -> list[str]:
+    """The models' predictive scores, and whether the best is clearly so."""
+    frame = scored[["elpd", "elpd_diff", "dse"]].to_dataframe()
+    frame["refitted"] = scored.refitted.sum("point").to_numpy()
+    unit, kind = scored.attrs["leave_out"], "a hierarchy" if scored.attrs["hierarchical"] else ""
+    lines = [
+        f"Cross-validation{kind and ' in '}{kind}, leaving out each of "
+        f"{counted(scored.sizes['point'], unit)}",
+        table(frame),
+    ]
+    close = frame.index[1:][~(frame.elpd_diff < -2 * frame.dse).to_numpy()[1:]]
+    if len(close):
+        verdict = f"The data do not decide between {frame.index[0]} and {listing(close)}"
+        lines.append(sentence(f"{verdict}: the difference is within two standard errors."))
+    elif len(frame) > 1:
+        lines.append(sentence(f"{frame.index[0]} predicts best, by more than two standard errors."))
+    for model in frame.index:
+        if named := name_problems(problems_by_subject(scored, model)):
+            lines.append(sentence(f"Do not trust the score of {model} for {named}."))
+    if lacking := int(scored.pointwise.isnull().any("model").sum()):
+        lines.append(
+            sentence(f"Left out for lack of some model's score: {counted(lacking, unit)}.")
+        )
+    return lines

@@ -1,0 +1,74 @@
+"""The jobs of `bayesrc fit` and `bayesrc compare`, each gathered into one result."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from bayesrc.checks.predictive import predictive_check
+from bayesrc.comparison.compare import compare
+from bayesrc.comparison.cross_validation import cross_validate
+from bayesrc.fitting.fit import fit
+from bayesrc.fitting.prior import sample_prior
+from bayesrc.fitting.subjects import group_summary
+from bayesrc.information.groups import subject_groups
+from bayesrc.modeling import Model
+from bayesrc.results import stored
+from bayesrc.trials.structure import Trials
+
+
+def fit_and_check(
+    model: Model,
+    trials: Trials,
+    hierarchy: dict[str, Any],
+    fitting: dict[str, Any],
+    *,
+    prior_check: bool = False,
+    posterior_check: bool = False,
+    group: str | None = None,
+    condition: str | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+) -> xr.DataTree:
+    """The groups of `fit`, with any checks and, without a hierarchy, a `group_summary`."""
+    # The columns are tried first, so that a misspelt one costs no fit.
+    groups = None
+    if group is not None:
+        groups = pd.Series(subject_groups(*trials.groups(group)), trials.subjects, name=group)
+    if condition is not None:
+        trials.levels(condition)
+    running: dict[str, Any] = {"seed": seed, "workers": workers}
+    results = fit(model, trials, **hierarchy, **fitting, **running)
+
+    split: dict[str, Any] = {"group": group, "condition": condition, **running}
+    if prior_check:
+        prior = sample_prior(model, trials, **hierarchy, draws=100, seed=seed)
+        results["prior_check"] = predictive_check(model, trials, prior, **split)
+    if posterior_check:
+        results["posterior_check"] = predictive_check(model, trials, results, **split)
+    if not hierarchy["hierarchical"]:
+        results["group_summary"] = xr.DataTree(group_summary(results, groups))
+    results.attrs |= stored(trials)
+    return results
+
+
+def compare_and_validate(
+    models: Mapping[str, Model],
+    trials: Trials,
+    comparing: dict[str, Any],
+    validating: dict[str, Any] | None,
+    **running: Any,
+) -> xr.DataTree:
+    """The groups `comparison` and `cross_validation`, as asked for.
+
+    Hierarchies are only cross-validated, unless some option of the evidence is given too.
+    """
+    groups = {}
+    if not (validating and validating["hierarchical"]) or any(comparing.values()):
+        groups["comparison"] = compare(models, trials, **comparing, **running)
+    if validating:
+        groups["cross_validation"] = cross_validate(models, trials, **validating, **running)
+    results = xr.DataTree.from_dict(groups)
+    results.attrs = stored(trials)
+    return results
