@@ -1,10 +1,9 @@
-"""Backward induction over a graph of beliefs, for many values of α at once.
+"""Backward induction over a graph of beliefs, for several values of α at once.
 
-Each α has a lane, on the last axis. Lanes share the walk over the graph and fill the vector units.
+Each α has a lane of a vector register, so that they share one walk over the graph.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numba import njit
@@ -12,6 +11,7 @@ from numba import njit
 from bayesrc.arrays import Floats, Ints
 from bayesrc.planning.beliefs import mean_rewards
 from bayesrc.planning.graph import Layer
+from bayesrc.planning.lanes import larger, load, pack, smaller, store
 from bayesrc.planning.size import LANES
 
 
@@ -23,21 +23,22 @@ def solve(
     The last of these layers is taken to have two choices left.
     """
     n_arms, widest = layers[0].beliefs.shape[1], max(len(layer.beliefs) for layer in layers)
+    n_lanes = LANES if len(alphas) > 1 else 1
     q = [np.empty((count, n_arms, len(alphas))) for count in n_kept]
-    # Neighbouring layers take turns in two buffers.
-    buffers = np.empty((2, widest * min(LANES, len(alphas))))
     pulls = kinds.sum(axis=1).astype(float)
-    for first in range(0, len(alphas), LANES):
-        block = alphas[first : first + LANES].copy()
-        # numba knows a tuple's length, and so compiles the loops over one lane away.
-        lanes = (block[0],) if len(block) == 1 else block
-        arms = kinds, pulls, mean_rewards(kinds, rewards, block)
-        later = np.empty((0, len(block)))
-        for turn, (layer, kept) in enumerate(zip(layers[::-1], q[::-1], strict=True)):
-            values = buffers[turn % 2, : len(layer.beliefs) * len(block)].reshape(-1, len(block))
+    # Neighbouring layers take turns in two buffers.
+    buffers = np.empty((2, widest, n_lanes))
+    for first in range(0, len(alphas), n_lanes):
+        block = alphas[first : first + n_lanes]
+        lanes = np.resize(block, n_lanes)
+        arms = kinds, pulls, mean_rewards(kinds, rewards, lanes)
+        later = np.empty((0, n_lanes))
+        for turn, (layer, wanted) in enumerate(zip(layers[::-1], q[::-1], strict=True)):
+            values = buffers[turn % 2, : len(layer.beliefs)]
+            kept = np.empty((len(wanted), n_arms, n_lanes))
             graph = layer.beliefs, layer.successors
-            _back_up(*graph, *arms, rewards, lanes, later, values, kept, first)
-            later = values
+            _back_up(*graph, *arms, rewards, tuple(lanes.tolist()), later, values, kept)
+            wanted[..., first : first + n_lanes], later = kept[..., : len(block)], values
     return q
 
 
@@ -49,62 +50,43 @@ def _back_up(
     pulls: Floats,
     means: Floats,
     rewards: Floats,
-    alphas: Any,
+    alphas: tuple[float, ...],
     later: Floats,
     values: Floats,
     kept: Floats,
-    first_lane: int,
 ) -> None:
     """Fill in one layer's values from `later`, or in closed form if that is empty."""
-    n_lanes, n_arms, n_outcomes = len(alphas), beliefs.shape[1], len(rewards)
-    best, second, par = np.empty(n_lanes), np.empty(n_lanes), np.empty(n_lanes)
-    total, q = np.empty(n_lanes), np.empty(n_lanes)
-    move = 0
+    n_arms, n_outcomes, alpha = beliefs.shape[1], len(rewards), pack(alphas)
+    zero, move = 0.0 * alpha, 0
+    lowest = zero + rewards.min()
     for belief in range(len(beliefs)):
-        for lane in range(n_lanes):
-            values[belief, lane] = best[lane] = second[lane] = -np.inf
-        if not len(later):
-            for place in range(n_arms):
-                kind = np.uint32(beliefs[belief, place])
-                for lane in range(n_lanes):
-                    mean = means[kind, lane]
-                    second[lane] = max(second[lane], min(best[lane], mean))
-                    best[lane] = max(best[lane], mean)
+        best = second = lowest
+        for place in range(0 if len(later) else n_arms):
+            mean = load(means, beliefs[belief, place], alpha)
+            best, second = larger(best, mean), larger(second, smaller(best, mean))
 
+        value = q = zero - np.inf
         for place in range(n_arms):
-            kind = np.uint32(beliefs[belief, place])
-            n_pulls = pulls[kind]
-            if place and kind == beliefs[belief, place - 1]:
-                pass
-            elif len(later):
-                for lane in range(n_lanes):
-                    total[lane] = 0.0
-                for outcome in range(n_outcomes):
-                    count, after = kinds[kind, outcome], np.uint32(successors[move, outcome])
-                    for lane in range(n_lanes):
-                        total[lane] += (count + alphas[lane]) * later[after, lane]
-                for lane in range(n_lanes):
-                    weight = n_pulls + n_outcomes * alphas[lane]
-                    q[lane] = means[kind, lane] + total[lane] / weight
-                    values[belief, lane] = max(values[belief, lane], q[lane])
-                move += 1
-            else:
-                # `par` is the reward that would bring this arm's mean level with its best
-                # rival's. The last choice is worth what the mean would be after the larger of
-                # `par` and the actual reward.
-                for lane in range(n_lanes):
-                    mean, weight = means[kind, lane], n_pulls + n_outcomes * alphas[lane]
-                    leader, runner_up = best[lane], second[lane]
-                    rival = runner_up if mean == leader else leader
-                    par[lane], total[lane] = (rival - mean) * (weight + 1) + mean, 0.0
-                for outcome in range(n_outcomes):
-                    count, reward = kinds[kind, outcome], rewards[outcome]
-                    for lane in range(n_lanes):
-                        total[lane] += (count + alphas[lane]) * max(reward, par[lane])
-                for lane in range(n_lanes):
-                    mean, weight = means[kind, lane], n_pulls + n_outcomes * alphas[lane]
-                    q[lane] = 2 * mean + (total[lane] - mean * weight) / (weight * (weight + 1))
-                    values[belief, lane] = max(values[belief, lane], q[lane])
+            kind = beliefs[belief, place]
+            if place == 0 or kind != beliefs[belief, place - 1]:
+                mean, weight = load(means, kind, alpha), pulls[kind] + n_outcomes * alpha
+                total = zero
+                if len(later):
+                    for outcome in range(n_outcomes):
+                        after = load(later, successors[move, outcome], alpha)
+                        total = total + (kinds[kind, outcome] + alpha) * after
+                    q, move = mean + total / weight, move + 1
+                else:
+                    # `par` is the reward that would bring this arm's mean level with its best
+                    # rival's. The last choice is worth what the mean would be after the larger
+                    # of `par` and the actual reward.
+                    rival = best - (larger(mean, second) - second)
+                    par = mean + (rival - mean) * (weight + 1)
+                    for outcome in range(n_outcomes):
+                        after = larger(rewards[outcome], par)
+                        total = total + (kinds[kind, outcome] + alpha) * after
+                    q = 2 * mean + (total - mean * weight) / (weight * (weight + 1))
+                value = larger(value, q)
             if belief < len(kept):
-                for lane in range(n_lanes):
-                    kept[belief, place, first_lane + lane] = q[lane]
+                store(kept, belief * n_arms + place, q)
+        store(values, belief, value)

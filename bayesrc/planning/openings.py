@@ -89,5 +89,5 @@ def _on_grid(game: Game) -> Floats:
 def _solver_source() -> bytes:
     """Part of the key, so that a table never outlives the code that made it."""
     folder = files("bayesrc.planning")
-    modules = "backup", "beliefs", "graph", "openings", "rows"
+    modules = "backup", "beliefs", "graph", "lanes", "openings", "rows"
     return b"".join(folder.joinpath(f"{module}.py").read_bytes() for module in modules)

@@ -79,6 +79,11 @@ def plan(
     result = xr.concat(by_alpha, "alpha").assign_coords(alpha=alphas, cost=costs, beta=betas)
     if result.repeat_modulation.isnull().any():
         warn(f"{games} games are too few to measure repeat modulation at every α and cost.")
+    if (unsolved := result.two_arm_effort.isnull().any("alpha")).any():
+        warn(
+            "The optimal two-arm policy is too large to solve at a cost of "
+            f"{listing(result.cost.to_numpy()[unsolved])}, so some of its results are NaN."
+        )
     return result.assign_attrs(
         bayesrc_version=version("bayesrc"),
         bandit=repr(bandit),
@@ -105,7 +110,11 @@ def _costly(
     bandit: BeliefBandit, agent: ResourceRationalAgent, games: int, environment: float, seed: int
 ) -> xr.Dataset:
     meta = MetaMDP.from_alpha(agent.alpha, agent.cost, rewards=bandit.rewards)
-    optimal = meta.evaluate("optimal")
+    try:
+        optimal = meta.evaluate("optimal")
+    except InputError:
+        # The agent's own policy stays affordable at much lower costs than this one.
+        optimal = xr.Dataset({"effort": np.nan, "net_value": np.nan})
     played = play(bandit, agent, games, environment, seed)
     result = repeat_modulation(played).sel(observations=1, drop=True).drop_vars("opportunities")
     for name in "effort", "reward":

@@ -16,7 +16,7 @@ POLICIES = "myopic", "blinkered", "optimal"
 
 _MOST_STATES = 1_000_000
 # Pairs of nodes to be weighed against each other, by a generous estimate.
-_MOST_WORK = 2e11
+_MOST_WORK = 1e10
 
 
 def most_simulations(precision: Floats, sample_precision: Floats, cost: float) -> Ints:
@@ -124,5 +124,5 @@ def _require_states(n_states: int, cost: float) -> None:
 def _refuse(cost: float) -> None:
     raise InputError(
         f"The meta-level problem is too large: at a cost of {cost:g}, too many simulations could "
-        "be worth making. Raise the cost, or simulate the myopic policy."
+        "be worth making. Raise the cost, or simulate a simpler policy."
     )

@@ -9,8 +9,8 @@ from bayesrc.errors import InputError, counted
 
 MOST_BYTES = 2e9
 MOST_DEPTH = 1000
-# Values of α solved together. Fewer leave the vector units idle, and more overflow the caches.
-LANES = 16
+# Values of α solved together. Eight fill a cache line.
+LANES = 8
 # Counts stop growing here, far beyond any limit, so that their products stay finite.
 _COUNTLESS = 1e100
 # A search that can tell more untried arms apart than this is refused in any case.

@@ -160,6 +160,13 @@ def test_plan_puts_each_result_under_its_labels(small_plan, tmp_path):
     xr.testing.assert_identical(xr.load_dataset(tmp_path / "plan.nc"), small_plan)
 
 
+def test_plan_goes_on_without_an_optimal_policy_that_is_too_large():
+    with pytest.warns(ResultWarning, match="at a cost of 0.001"):
+        result = plan(0.1, [0.001, 0.1], n_arms=2, rewards=[0, 5], horizon=3, games=50)
+    assert result.two_arm_effort.isnull().values.tolist() == [[True, False]]
+    assert (result.effort > 0).all()
+
+
 def test_plots_show_the_plan(small_plan):
     matplotlib.use("agg")
     from matplotlib import pyplot

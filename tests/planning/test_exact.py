@@ -66,7 +66,7 @@ def test_batches_equal_recursion(seed):
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-10)
 
 
-@pytest.mark.parametrize("n_alphas", [2, 17, 35])
+@pytest.mark.parametrize("n_alphas", [2, 8, 19])
 def test_every_lane_of_a_table_equals_recursion(n_alphas):
     counts = random_beliefs(np.random.default_rng(0), [0, 2, 5, 150], 2, 3)
     rewards, alphas, depth = [4, -1, 2.5], np.geomspace(1e-3, 100, n_alphas), [4, 3, 1, 2]
