@@ -18,10 +18,13 @@ from .hierarchy.contrasts import contrasts as contrasts
 from .information.frontier import frontier as frontier
 from .information.tradeoff import tradeoff as tradeoff
 from .modeling.parameters import By as By
+from .planning.overview import plan as plan
+from .planning.repeats import repeat_modulation as repeat_modulation
 from .plots.checks import plot_check as plot_check
 from .plots.checks import plot_frontier_check as plot_frontier_check
 from .plots.checks import plot_learning_check as plot_learning_check
 from .plots.checks import plot_repeat_check as plot_repeat_check
+from .plots.planning import plot_plan as plot_plan
 from .plots.tradeoff import plot_tradeoff as plot_tradeoff
 from .trials.datasets import load_dataset as load_dataset
 from .trials.reader import read_trials as read_trials

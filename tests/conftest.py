@@ -9,6 +9,14 @@ import bayesrc as brc
 from bayesrc.models import DeltaRule
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Keep the planner's tables out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BAYESRC_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def public():
     """Load a public data set, if the user has them on disk. Tests never download."""

@@ -117,3 +117,42 @@ def learning_design(n_subjects, n_blocks=4, visits=10, set_sizes=(3, 6), seed=0)
             rows += [(subject, block, size, s, best[s], best[s], 1) for s in states]
     columns = ["subject", "block", "set_size", "state", "correct", "action", "reward"]
     return pd.DataFrame(rows, columns=columns)
+
+
+def lagged_regressors(table, actions, lags=5):
+    """For each answered trial: regressors by available action, and which of those was chosen."""
+    trials = []
+    for _, block in table.groupby("block"):
+        earlier = []
+        for row in block.itertuples():
+            visits = [past for past in earlier if past.state == row.state][::-1][:lags]
+            recent = earlier[::-1][:lags]
+            earlier.append(row)
+            if pd.isna(row.action):
+                continue
+            offered = row.available.split("|") if "available" in table else list(actions)
+            regressors = np.zeros((len(offered), 2, lags))
+            for at, action in enumerate(offered):
+                for k, past in enumerate(visits):
+                    regressors[at, 0, k] = past.reward if past.action == action else 0
+                for k, past in enumerate(recent):
+                    regressors[at, 1, k] = past.action == action
+            trials.append((regressors.reshape(len(offered), -1), offered.index(row.action)))
+    return trials
+
+
+def two_group_table(n_subjects=12, seed=0):
+    """Random choices, with covariates of subjects, of blocks and of trials."""
+    rng = np.random.default_rng(seed)
+    table = learning_design(n_subjects, visits=3, seed=seed)
+    action = np.where(rng.random(len(table)) < 0.6, table.correct, rng.integers(1, 4, len(table)))
+    return table.assign(
+        action=action,
+        reward=1 * (action == table.correct),
+        group=np.array(["control", "patient"])[table.subject % 2],
+        site=np.array(["north", "south", "west"])[table.subject // 2 % 3],
+        age=rng.integers(20, 70, n_subjects)[table.subject],
+        drug=np.where(table.block < 2, "off", "on"),
+        mood=rng.normal(size=(n_subjects, 4))[table.subject, table.block],
+        rt=rng.random(len(table)),
+    )

@@ -22,7 +22,9 @@ def test_examples_run(page, tmp_path, monkeypatch):
     matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(page, "python")), {"__name__": "example"})
-    for command in re.findall(r"bayesrc (analyze .*)", "\n".join(blocks(page, "sh"))):
+    for command in re.findall(
+        r"bayesrc ([a-z]+ .*)", "\n".join(blocks(page, "sh")).replace("\\\n", "")
+    ):
         assert main(shlex.split(command, comments=True)) == 0
 
 

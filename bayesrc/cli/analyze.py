@@ -28,5 +28,6 @@ def run(options: argparse.Namespace) -> str:
     files = [output.SUBJECTS, output.FRONTIER]
     files += [output.GROUP_VALUES, output.CONTRASTS] if options.group else []
     names = "model", "condition", "group", "one_beta", "units", "seed", "workers"
-    results = brc.analyze(read(options, files), **given(options, *names))
+    trials = read(options, files)
+    results = brc.analyze(trials, **given(options, *names))
     return f"{brc.summarize(results)}\n\n{output.write_results(results, options.out, files)}"

@@ -32,8 +32,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> str:
-    from bayesrc.workflow.fitting import compare_and_validate
-
     files, hierarchy = [output.SUBJECTS], models.hierarchy(options)
     if hierarchy["hierarchical"] and not options.leave_out:
         raise InputError(
@@ -41,6 +39,9 @@ def run(options: argparse.Namespace) -> str:
             "--leave-out block or --leave-out subject."
         )
     trials = read(options, files)
+    # Imported late, so that a faulty file is refused at once.
+    from bayesrc.workflow.fitting import compare_and_validate
+
     comparing = given(options, "method", "prior_count", "group") | {"condition": options.across}
     if options.family:
         comparing["families"] = _distinct("families", [_family(text) for text in options.family])

@@ -35,8 +35,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> str:
-    from bayesrc.workflow.fitting import fit_and_check
-
     hierarchy = models.hierarchy(options)
     wanted = {
         output.SUBJECTS: True,
@@ -48,6 +46,9 @@ def run(options: argparse.Namespace) -> str:
     }
     files = [name for name, asked in wanted.items() if asked]
     trials = read(options, files)
+    # Imported late, so that a faulty file is refused at once.
+    from bayesrc.workflow.fitting import fit_and_check
+
     results = fit_and_check(
         models.model(options.model),
         trials,

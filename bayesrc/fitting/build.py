@@ -17,8 +17,8 @@ from bayesrc.engine.likelihood import Tapes
 from bayesrc.engine.op import LogLikelihood
 from bayesrc.engine.priors import Prior
 from bayesrc.hierarchy.approximation import approximate
-from bayesrc.hierarchy.population import LKJ_SHAPE, Population, bind_or_pool
-from bayesrc.hierarchy.variables import Draws, group_variables, slot_columns
+from bayesrc.hierarchy.population import Population, bind_or_pool
+from bayesrc.hierarchy.variables import Draws, correlation_factor, group_variables, slot_columns
 from bayesrc.modeling import Model
 from bayesrc.trials.structure import Trials
 
@@ -80,7 +80,7 @@ def _parameter(built: Any, bound: BoundModel, name: str) -> Any:
 
 def _hierarchy(built: Any, population: Population, centred_spreads: Any) -> Any:
     """Declare the population, and return the subjects' values with shape (subject, slot)."""
-    bound, size = population.bound, population.n_deviations
+    bound = population.bound
     built.add_coords({"spread": population.spreads, "deviation": population.deviation_names})
     parts = []
     for predictor in population.predictors:
@@ -96,14 +96,12 @@ def _hierarchy(built: Any, population: Population, centred_spreads: Any) -> Any:
     absorbed = np.linalg.pinv(population.varying) @ population.common
     location = centred * (absorbed * coefficients).sum(-1)
     sd, dims = spreads[population.spread_of], ("subject", "deviation")
-    factor = pt.eye(size)
-    for number, at in enumerate(population.blocks):
-        block = pm.LKJCorr(f"correlation_factor_{number}", n=len(at), eta=LKJ_SHAPE)
-        factor = factor[at.start : at.stop, at.start : at.stop].set(block)
-    if population.blocks:
+    if len(shapes := population.pair_shapes):
+        partials = 2 * pm.Beta("partial_correlation", shapes, shapes) - 1
+        factor = correlation_factor(population, partials, pt)
         raw = pm.MvNormal("subjects", location, chol=(sd**centred)[:, None] * factor, dims=dims)
     else:
-        raw = pm.Normal("subjects", location, sd**centred, dims=dims)
+        factor, raw = None, pm.Normal("subjects", location, sd**centred, dims=dims)
     draws = Draws(coefficients, spreads, factor, (raw - location) * sd ** (1 - centred))
 
     for name, found in group_variables(population, draws, pt).items():

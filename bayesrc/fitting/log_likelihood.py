@@ -14,6 +14,9 @@ from bayesrc.trials.structure import Trials
 
 # In bytes: what is stored without being asked for trials, and the most that ever is.
 _COMFORTABLE, _LARGEST = 2**30, 2**33
+# ArviZ cannot smooth a point that no parameter moves, such as a block's first trial. Those get
+# noise of this size, with alternating signs so that it cancels in the sum.
+_JITTER = 1e-12
 
 
 def points(trials: Trials, unit: bool | str, n_draws: int) -> Ints:
@@ -67,11 +70,15 @@ def log_likelihood(
     """`values` has shape (chain, draw, subject, slot)."""
     own, draws = by_subject(bound.trials, point), values.reshape(-1, *values.shape[2:])
     out = np.empty((len(draws), point.max(initial=-1) + 1))
+    jitter = _JITTER * np.random.default_rng(0).uniform(-1, 1, len(draws)) * (len(draws) > 1)
 
     def score(subject: int) -> None:
         if len(numbers := own[subject]):
             pointwise = Pointwise(bound, subject, numbers - numbers[0])
-            out[:, numbers[0] : numbers[-1] + 1] = pointwise(draws[:, subject])
+            logliks = pointwise(draws[:, subject])
+            constant = np.flatnonzero(np.ptp(logliks, axis=0) < _JITTER)
+            logliks[:, constant] += np.outer(jitter, (-1.0) ** np.arange(len(constant)))
+            out[:, numbers[0] : numbers[-1] + 1] = logliks
 
     list(map_subjects(score, len(own), "Log-likelihood", workers, progress))
     choices = ("chain", "draw", "point"), out.reshape(*values.shape[:2], -1)

@@ -7,10 +7,9 @@ import xarray as xr
 
 from bayesrc.errors import require_count
 from bayesrc.fitting.record import describe
-from bayesrc.hierarchy.kernel import correlation_factor
 from bayesrc.hierarchy.population import Population, bind_or_pool
 from bayesrc.hierarchy.sampling import labelled
-from bayesrc.hierarchy.variables import Draws
+from bayesrc.hierarchy.variables import Draws, correlation_factor
 from bayesrc.modeling import Model
 from bayesrc.parallel import subject_rng
 from bayesrc.results import numbered
@@ -66,7 +65,7 @@ def _draw(population: Population, count: int, rng: np.random.Generator) -> Draws
     spreads = np.abs(rng.normal(size=(count, len(population.spreads))))
     shapes = population.pair_shapes
     partials = 2 * rng.beta(shapes, shapes, (count, len(shapes))) - 1
-    factor = np.array([correlation_factor(row, population.pairs, size) for row in partials])
+    factor = correlation_factor(population, partials)
     z = rng.normal(size=(count, len(population.bound.trials.subjects), size))
     deviations = z @ factor.mT * spreads[:, None, population.spread_of]
     return Draws(coefficients[None], spreads[None], factor[None], deviations[None])

@@ -53,7 +53,7 @@ def log_posterior(position: Floats, gradient: Floats, kept: Floats, arrays: Any)
             coefficients[i] += root[i, j] * position[j]
     for i in range(n_spreads):
         spreads[i] = spread_units[i] * np.logaddexp(0.0, position[n_coefficients + i])
-    factor = correlation_factor(partials, pairs, n_deviations)
+    factor = _correlation_factor(partials, pairs, n_deviations)
     inverse = _inverse_root(factor, spreads, spread_of)
     shared = _product(inverse.T.copy(), inverse)
 
@@ -184,7 +184,7 @@ def _join_pieces(terms: Floats, on_x: Floats, x: Floats, split: Ints, gates: Flo
 
 
 @kernel
-def correlation_factor(partials: Floats, pairs: Ints, size: int) -> Floats:
+def _correlation_factor(partials: Floats, pairs: Ints, size: int) -> Floats:
     """The Cholesky factor that has these partial correlations."""
     factor = np.eye(size)
     for at in range(len(pairs)):

@@ -31,6 +31,16 @@ class Variable:
     axes: dict[str, pd.Index]
 
 
+def correlation_factor(population: Population, partials: Any, xp: Any = np) -> Any:
+    """The Cholesky factor for these partial correlations of the population's pairs."""
+    size, (rows, columns, _) = population.n_deviations, population.pairs.T
+    places = 1.0 * ((rows * size + columns)[:, None] == np.arange(size * size))
+    leading = (partials.shape[i] for i in range(partials.ndim - 1))
+    lower = (partials @ places).reshape((*leading, size, size))
+    left = xp.exp(xp.log1p(-(lower**2)) @ np.triu(np.ones((size, size)), 1) / 2)
+    return (lower + np.eye(size)) * left
+
+
 def standardised(predictor: Predictor, draws: Draws) -> list[Any]:
     """The x of each of a predictor's slots, with subjects in the last axis."""
     coefficients = draws.coefficients[..., predictor.coefficients]

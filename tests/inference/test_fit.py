@@ -110,7 +110,7 @@ def test_a_singular_hessian_names_its_subject_and_spares_the_rest(agents):
 
 
 def test_a_diverging_estimate_is_named(choices):
-    with pytest.warns(brc.ResultWarning, match="beta at a limit"):
+    with pytest.warns(brc.ResultWarning, match="maximum likelihood diverges in beta"):
         brc.fit(DeltaRule(tau=0, learning_rate=0.5), choices("A" * 20, [1] * 20), method="mle")
 
 

@@ -9,7 +9,7 @@ import pooch
 import pytest
 
 import bayesrc as brc
-from bayesrc.data.make_example import make_example
+from bayesrc.data.make_example import make_example, make_example_groups
 from bayesrc.trials.datasets import REGISTRY
 
 CONTENT = b"subject,action,reward\n1,L,1\n1,R,0\n"
@@ -69,12 +69,15 @@ def test_the_users_folder_comes_first_and_is_checked(served, tmp_path, monkeypat
 
 def test_every_public_address_is_pinned_to_a_commit():
     for name, entry in REGISTRY.items():
-        assert name == "example" or re.search(r"/[0-9a-f]{40}/", entry["url"])
+        assert name.startswith("example") or re.search(r"/[0-9a-f]{40}/", entry["url"])
 
 
-def test_the_example_is_what_its_script_makes():
-    made = brc.read_trials(make_example()).to_dataframe()
-    pd.testing.assert_frame_equal(brc.load_dataset("example").to_dataframe(), made)
+@pytest.mark.parametrize(
+    ("name", "make"), [("example", make_example), ("example-groups", make_example_groups)]
+)
+def test_the_examples_are_what_their_script_makes(name, make):
+    made = brc.read_trials(make()).to_dataframe()
+    pd.testing.assert_frame_equal(brc.load_dataset(name).to_dataframe(), made)
 
 
 @pytest.mark.parametrize(

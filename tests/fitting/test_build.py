@@ -8,8 +8,10 @@ import bayesrc as brc
 from bayesrc.models import DeltaRule
 
 
-@pytest.mark.parametrize("mode", ["NUMBA", "FAST_COMPILE"])
+@pytest.mark.parametrize("mode", ["NUMBA", "FAST_COMPILE", "JAX"])
 def test_the_pymc_model_has_the_stated_density_and_gradient(mode):
+    if mode == "JAX":
+        pytest.importorskip("jax")
     table, actions = ragged_table(0, rewards="binary")
     built = brc.build(DeltaRule(beta=brc.By("load")), brc.read_trials(table, actions=actions))
     function = built.logp_dlogp_function(ravel_inputs=True, mode=mode)
