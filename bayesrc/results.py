@@ -44,6 +44,11 @@ def flattened(dataset: xr.Dataset, kept: tuple[str, ...]) -> dict[str, Any]:
     return arrays
 
 
+def part_of(result: Any, name: str) -> Any:
+    """The child of this name if the result has one, or else the result itself."""
+    return result.children.get(name, result) if isinstance(result, xr.DataTree) else result
+
+
 def numbered(draws: xr.Dataset) -> xr.Dataset:
     """With the coordinates for chains and draws that ArviZ expects."""
     return draws.assign_coords({dim: np.arange(draws.sizes[dim]) for dim in ("chain", "draw")})

@@ -118,6 +118,9 @@ def predictive_check(
         "seed": seed,
         **{role: name for role, name in dimensions.items() if name},
     }
+    if not result.attrs.get("trusted", 1):
+        check.attrs["fit_verdict"] = result.attrs["verdict"]
+        warn(f"The check uses the fit as it is. {result.attrs['verdict']}")
     if left_out := name_problems(subjects.problem):
         warn(f"The check leaves out {left_out}.")
     study.environment.warn_of_guesses()

@@ -45,7 +45,8 @@ class RepeatRates:
 
         def rate(action: Ints, earlier: Ints, counted: Bools) -> Floats:
             before, counted = action[:, earlier], counted & (earlier != _NONE)
-            if trials.available is not None:
+            # Where one new arm is shown at a time, those tried stay on offer in every replicate.
+            if trials.available is not None and trials.task.visible == "all":
                 counted = counted & trials.available[rows][trial, before]
             return cell_means(action == before, counted, level, self._n_levels)
 

@@ -5,6 +5,7 @@ import argparse
 import bayesrc as brc
 from bayesrc.cli import models
 from bayesrc.cli.options import add_data, add_running, given, read
+from bayesrc.errors import InputError
 from bayesrc.workflow import output
 
 PURPOSE = "fit one model to each subject or in a hierarchy, and check it"
@@ -36,6 +37,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> str:
     hierarchy = models.hierarchy(options)
+    checked = options.prior_check or options.posterior_check
+    if options.group and hierarchy["hierarchical"] and not checked:
+        raise InputError(
+            "In a hierarchy, --group splits only the checks. To compare the groups, give a formula "
+            f"such as --formula 'tau ~ {options.group}'."
+        )
+    if options.sampler_plots and options.method in ("map", "mle"):
+        raise InputError("--sampler-plots needs --method nuts.")
     wanted = {
         output.SUBJECTS: True,
         output.GROUP_VALUES: True,

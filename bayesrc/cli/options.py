@@ -53,6 +53,8 @@ def add_data(parser: argparse.ArgumentParser, condition: str) -> None:
     add("--correct-pays", metavar=("RIGHT", "WRONG"), nargs=2, type=float, help="mean rewards")
     add("--condition", metavar="NAME", help=condition)
     add("--practised", action="store_true", help="subjects knew the rewards from the start")
+    add("--horizon", type=int, metavar="N", help="the choices in a game, if subjects knew that")
+    add("--visible", choices=["one_new"], help="each trial showed the arms tried and one more")
 
 
 def add_running(parser: argparse.ArgumentParser) -> None:
@@ -75,6 +77,7 @@ def read(options: argparse.Namespace, files: Iterable[str]) -> "Trials":
     check_folder(options.out, files, options.overwrite, [Path(path) for path in inputs if path])
     names = *_COLUMNS, "block", "available", "missed", "actions", "subject_covariates"
     names += "reward_table", "outcomes", "reward_range", "correct_pays", "practised"
+    names += "horizon", "visible"
     chosen: dict[str, Any] = {name: value for name in names if (value := getattr(options, name))}
     if Path(options.data).is_file():
         return brc.read_trials(options.data, condition=options.condition, **chosen)

@@ -9,7 +9,12 @@ import xarray as xr
 from scipy import special
 
 from bayesrc.arrays import Floats
-from bayesrc.comparison.frequencies import Frequencies, family_evidence, infer_frequencies
+from bayesrc.comparison.frequencies import (
+    Frequencies,
+    family_evidence,
+    infer_frequencies,
+    log_marginal,
+)
 from bayesrc.comparison.labelled import labelled_evidence, locate
 from bayesrc.comparison.selection import require_prior_count
 from bayesrc.errors import InputError, listing
@@ -23,8 +28,7 @@ def selection_between_groups(
 ) -> xr.Dataset:
     """Whether groups of subjects have the same frequencies of models.
 
-    The free energy of all subjects pooled is set against the sum of the groups' own. Where most
-    subjects' evidence favours no model, this approximation leans towards shared frequencies.
+    The marginal likelihood of all subjects pooled is set against the product of the groups' own.
 
     Parameters
     ----------
@@ -55,8 +59,8 @@ def selection_between_groups(
             f"Every subject with evidence is in the group {labels[0]}, so none can be compared."
         )
     within = [infer_frequencies(logs[group == at], prior_count) for at in range(len(labels))]
-    pooled = infer_frequencies(logs, prior_count)
-    log_bayes_factor = pooled.free_energy - sum(found.free_energy for found in within)
+    apart = sum(log_marginal(logs[group == at], prior_count) for at in range(len(labels)))
+    log_bayes_factor = log_marginal(logs, prior_count) - apart
     return xr.Dataset(
         {
             "groups_share_probability": special.expit(log_bayes_factor),

@@ -8,10 +8,11 @@ from scipy import integrate, special
 from bayesrc.arrays import Floats, Ints
 
 _MOST_ITERATIONS = 100_000
+_DRAWS_EACH, _TEMPERINGS = 4000, (0, 0.003, 0.01, 0.03, 0.1, 0.3, 0.6, 1)
 
 
 class Frequencies(NamedTuple):
-    """See `group_selection`. `free_energy` leaves out each subject's highest log evidence."""
+    """See `group_selection`."""
 
     posterior_count: Floats
     frequency: Floats
@@ -19,7 +20,6 @@ class Frequencies(NamedTuple):
     bor: float
     pxp: Floats
     probability: Floats
-    free_energy: float
 
 
 def infer_frequencies(log_evidence: Floats, prior_count: float) -> Frequencies:
@@ -44,7 +44,26 @@ def infer_frequencies(log_evidence: Floats, prior_count: float) -> Frequencies:
     bor = special.expit(equal_frequencies - free_energy)
     xp = _exceedance(counts)
     pxp = (1 - bor) * xp + bor / n_models
-    return Frequencies(counts, counts / counts.sum(), xp, bor, pxp, probability, free_energy)
+    return Frequencies(counts, counts / counts.sum(), xp, bor, pxp, probability)
+
+
+def log_marginal(log_evidence: Floats, prior_count: float) -> float:
+    """The evidence integrated over frequencies, less each subject's highest log evidence.
+
+    The free energy falls short of this by an amount that grows as subjects' evidence weakens, and
+    would then find that groups share frequencies where there is no evidence at all. So this uses
+    importance sampling, from Dirichlets between the prior and the variational posterior.
+    """
+    likelihood = np.exp(log_evidence - log_evidence.max(axis=1, keepdims=True))
+    assigned = infer_frequencies(log_evidence, prior_count).posterior_count - prior_count
+    counts = prior_count + np.outer(_TEMPERINGS, assigned)
+    rng = np.random.default_rng(0)
+    draws = np.vstack([rng.dirichlet(row, _DRAWS_EACH) for row in counts]).clip(1e-300)
+    densities = np.log(draws) @ (counts - 1).T - [_log_beta(row) for row in counts]
+    log_weights = densities[:, 0] - special.logsumexp(densities, axis=1)
+    for subjects in np.array_split(likelihood, 1 + len(likelihood) // 100):
+        log_weights += np.log(draws @ subjects.T).sum(axis=1)
+    return float(special.logsumexp(log_weights) - np.log(_DRAWS_EACH))
 
 
 def family_evidence(log_evidence: Floats, family: Ints, prior_count: float) -> Floats:

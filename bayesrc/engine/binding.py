@@ -13,14 +13,16 @@ import xarray as xr
 
 from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.engine.codegen import compiled
-from bayesrc.engine.priors import Prior, custom_prior
+from bayesrc.engine.inputs import read_input
+from bayesrc.engine.planned import Planner
+from bayesrc.engine.priors import Prior, custom_prior, default_prior
 from bayesrc.engine.program import Op, Program, compile_program
-from bayesrc.errors import InputError, ModelError, listing
+from bayesrc.errors import ModelError
 from bayesrc.modeling import By, Model
 from bayesrc.modeling.model import chosen_options, declarations, setting_value, with_terms
 from bayesrc.modeling.parameters import Parameter, Setting
-from bayesrc.trials.labels import BLANK, as_list, dimension_name, label_key, match
-from bayesrc.trials.payoffs import Payoffs, complete_payoffs
+from bayesrc.trials.labels import as_list, dimension_name
+from bayesrc.trials.payoffs import Payoffs
 from bayesrc.trials.structure import Trials, require_trials
 
 
@@ -68,7 +70,8 @@ class BoundModel:
     run_steps: int
     slots: list[Slot]
     layouts: dict[str, Layout]
-    expected: Payoffs | None
+    inputs: list[Payoffs]
+    planner: Planner | None
 
     @cached_property
     def fixed_values(self) -> Floats:
@@ -120,9 +123,16 @@ class BoundModel:
             name: layout if layout.codes is None else replace(layout, codes=layout.codes[rows])
             for name, layout in self.layouts.items()
         }
-        expected = self.expected and replace(self.expected, index=self.expected.index[rows])
+        inputs = [replace(found, index=found.index[rows]) for found in self.inputs]
         alone = trials.select([trials.subjects[subject]])
-        return replace(self, trials=alone, layouts=layouts, expected=expected)
+        planner = self.planner and replace(
+            self.planner, trials=alone, depth=self.planner.depth[rows]
+        )
+        return replace(self, trials=alone, layouts=layouts, inputs=inputs, planner=planner)
+
+    def inputs_on(self, rows: slice) -> Floats:
+        """Shape (input, trial, action)."""
+        return np.array([found.on(rows) for found in self.inputs] or np.empty((0, 0, 0)))
 
     def label(self, values: Floats, leading: tuple[str, ...]) -> xr.Dataset:
         """An array of shape (*leading, subject, slot) as a variable for each free parameter."""
@@ -162,7 +172,7 @@ def bind(
     slots: list[Slot] = []
     layouts = {}
     for name, parameter in program.parameters.items():
-        default = Prior(*parameter.bounds, *parameter.normal_prior(min(at_stake), max(at_stake)))
+        default = default_prior(parameter, min(at_stake), max(at_stake))
         choice, first, lags = choices[name], len(slots), program.lags.get(name)
         axes, codes = {}, None
         if lags:
@@ -174,33 +184,27 @@ def bind(
             columns = as_list(choice.condition)
             codes, levels = trials.combinations(columns)
             axes[dimension_name(":".join(columns), [*program.parameters, "lag"])] = levels
-        given = _by_level(name, choice, levels) if isinstance(choice, By) else [choice]
+        given = choice.by_level(name, levels) if isinstance(choice, By) else [choice]
         for labels, value in zip(product(*axes.values()), given * (lags or 1), strict=True):
             label = f"{name}[{', '.join(map(str, labels))}]" if labels else name
             slots.append(_slot(name, label, parameter, value, default))
         layouts[name] = Layout(slice(first, len(slots)), axes, lags or 1, codes)
 
-    expected = _known_rewards(model, trials) if program.uses(Op.EXPECTED) else None
+    inputs = [read_input(model, declaration, trials) for declaration in program.inputs.values()]
+    planner = None
+    if (plan := program.plan) is not None and plan.alpha.within:
+        depth, bins = setting_value(model, plan.depth), setting_value(model, plan.bins)
+        planner = Planner.of(trials, depth, bins, plan.alpha.within)
     address = compiled(program.source).address
-    return BoundModel(model, trials, program, address, slots, layouts, expected)
-
-
-def _by_level(name: str, by: By, levels: pd.Index) -> list[Any]:
-    if not isinstance(by.value, Mapping):
-        return [by.value] * len(levels)
-    if (unknown := match(by.value, levels) == BLANK).any():
-        raise ModelError(
-            f"{name} is given for {listing(np.array(list(by.value))[unknown])}, but the levels of "
-            f"{by.condition!r} are {listing(levels)}."
-        )
-    given = {label_key(level): value for level, value in by.value.items()}
-    return [given.get(label_key(level)) for level in levels]
+    return BoundModel(model, trials, program, address, slots, layouts, inputs, planner)
 
 
 def _slot(name: str, label: str, parameter: Parameter, choice: Any, default: Prior) -> Slot:
     if isinstance(choice, Real):
         return Slot(name, label, _fixed(name, parameter, choice), default, default)
-    prior = default if choice is None else custom_prior(name, choice, parameter.bounds)
+    prior = (
+        default if choice is None else custom_prior(name, choice, (default.lower, default.upper))
+    )
     return Slot(name, label, None, prior, default)
 
 
@@ -217,14 +221,3 @@ def check_bounds(name: str, parameter: Parameter, values: Floats) -> None:
             f"{name} must be a finite number from {lower:g} to {upper:g}, "
             f"not {values[outside][0]:g}."
         )
-
-
-def _known_rewards(model: Model, trials: Trials) -> Payoffs:
-    name = type(model).__name__
-    if not trials.task.rewards_declared:
-        raise InputError(
-            f"{name} needs the task's rewards. Name the column of correct actions with the correct "
-            "option, or give a reward table. An estimate from the observed rewards will not do, as "
-            "each prediction would then see its own outcome."
-        )
-    return complete_payoffs(trials)

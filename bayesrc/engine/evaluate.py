@@ -4,10 +4,9 @@ import numpy as np
 import xarray as xr
 from scipy.special import softmax
 
-from bayesrc.engine.binding import bind
 from bayesrc.engine.history import replay
 from bayesrc.engine.likelihood import Tapes
-from bayesrc.engine.values import Params, slot_values
+from bayesrc.engine.values import Params, bind_values
 from bayesrc.modeling import Model
 from bayesrc.trials.structure import Trials
 
@@ -22,9 +21,10 @@ def loglik(model: Model, trials: Trials, params: Params) -> xr.DataArray:
         an array in the order of `trials.subjects`), a dict by level for a parameter that varies
         by a condition, or a labelled DataArray. A point estimate's `posterior` serves as it is.
     """
-    bound = bind(model, trials)
-    values = slot_values(bound, params)
-    tapes = Tapes.record(bound, np.where((values == bound.fixed_values).all(0), values[0], np.nan))
+    bound, values = bind_values(model, trials, params)
+    known = np.where((values == bound.fixed_values).all(0), values[0], np.nan)
+    # A plan is exact only where its α is known.
+    tapes = Tapes.record(bound, known if bound.planner is None else values)
     totals, _ = tapes.loglik(bound.run_steps, values)
     return xr.DataArray(totals, {"subject": trials.subjects}, "subject", name="loglik")
 
@@ -34,8 +34,7 @@ def choice_probabilities(model: Model, trials: Trials, params: Params) -> xr.Dat
 
     Rows are those of `trials.to_dataframe()`. Missed trials are NaN. For `params` see `loglik`.
     """
-    bound = bind(model, trials)
-    values = slot_values(bound, params)
+    bound, values = bind_values(model, trials, params)
     logits = np.concatenate([replay(bound, s, row).logits() for s, row in enumerate(values)])
     probabilities = np.full(logits.shape, np.nan)
     probabilities[trials.answered] = softmax(logits[trials.answered], axis=1)

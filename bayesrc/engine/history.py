@@ -4,10 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesrc.arrays import Floats, Ints
+from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.engine.binding import BoundModel
+from bayesrc.engine.curves import Curves
 from bayesrc.engine.program import Op
 from bayesrc.engine.walk import SLOT, UNAVAILABLE, walk
+
+type Choices = tuple[Ints, Floats, Bools]
+type Chance = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class History:
     logit: Ints
     action: Ints
     reward: Floats
+    available: Bools
+    curves: Curves | None
 
     def logits(self) -> Floats:
         """Shape (trial, action), with -inf for what was unavailable or missed."""
@@ -29,29 +35,59 @@ class History:
 
 
 def replay(
-    bound: BoundModel, subject: int, values: Floats, chance: tuple[Floats, Floats] | None = None
+    bound: BoundModel, subject: int, values: Floats, chance: Chance | None = None
 ) -> History:
     """Follow a subject's choices at these values of the slots or, given `chance`, draw new ones.
 
     A value may be NaN, for unknown. `chance` holds a uniform draw for each trial, and what
     each action would pay on it.
     """
-    trials, program = bound.trials, bound.program
+    trials = bound.trials
     rows = trials.rows_of(subject)
-    n_trials, n_actions = rows.stop - rows.start, len(trials.task.actions)
+    everything = np.ones((rows.stop - rows.start, len(trials.task.actions)), bool)
+    available = everything if trials.available is None else trials.available[rows]
+    choices = trials.action[rows], trials.reward[rows], available
+    while True:
+        history = _walk(bound, rows, values, choices, chance)
+        # Plans are made beforehand, for whole arrays. So a simulation replans for what it drew,
+        # with the same luck, until nothing changes. Each pass settles at least one more trial.
+        played = history.action, history.reward, history.available
+        if bound.planner is None or all(map(_same, choices, played)):
+            return history
+        choices = played
+
+
+def _same(before: np.ndarray, after: np.ndarray) -> bool:
+    return np.array_equal(before, after, equal_nan=True)
+
+
+def _walk(
+    bound: BoundModel, rows: slice, values: Floats, choices: Choices, chance: Chance | None
+) -> History:
+    trials, program = bound.trials, bound.program
+    n_trials, n_actions = choices[2].shape
     n_slots, n_memories = len(values), len(program.memories)
+    slots, curves = bound.slots_by_trial(rows), None
+    planned = np.empty((0, 0))
+    curve: Ints = np.empty((0, 0), np.int32)
+    if bound.planner is not None:
+        alpha = values[slots[program.argument_of(Op.PLANNED)]]
+        planned, curve = bound.planner.exact(rows, choices, alpha), np.full(choices[2].shape, -1)
+        if (unknown := np.isnan(alpha) & (choices[0] >= 0)).any():
+            curves = bound.planner.curves(rows, choices, unknown)
+            curve = curves.index
+
     states, state = np.unique(trials.state[rows] if n_memories else [], return_inverse=True)
     design = (
         trials.block[rows].astype(np.int32),
         np.array(state, dtype=np.int32),
         _last_visits(trials.block[rows], trials.state[rows])
-        if program.uses(Op.PAST_REWARD)
+        if program.uses(Op.PAST_REWARD) or trials.task.visible == "one_new"
         else np.empty(0, np.int32),
-        bound.slots_by_trial(rows),
-        np.ones((n_trials, n_actions), bool)
-        if trials.available is None
-        else trials.available[rows].copy(),
-        np.empty((0, 0)) if bound.expected is None else bound.expected.on(rows),
+        slots,
+        bound.inputs_on(rows),
+        planned,
+        curve.astype(np.int32),
     )
     code = (
         program.instructions,
@@ -65,7 +101,7 @@ def replay(
     # Most histories merge, so start with room for one node a trial and widen it when need be.
     room = 1 << (n_trials + n_slots + 4 * n_actions * len(program.instructions)).bit_length()
     while True:
-        action, reward = trials.action[rows].astype(np.int32), trials.reward[rows].copy()
+        played = choices[0].astype(np.int32), choices[1].copy(), choices[2].copy()
         keys, value = np.empty((room, width), np.int64), np.empty(room)
         alias = np.empty(room, np.int32)
         keys[:n_slots], value[:n_slots], alias[:n_slots] = SLOT, values, -1
@@ -74,8 +110,9 @@ def replay(
             bound.run_steps,
             code,
             design,
-            (action, reward),
+            played,
             chance or (np.empty(0), np.empty((0, 0))),
+            chance is not None and trials.task.visible == "one_new",
             (keys, value, alias, np.zeros(2 * room, np.int32)),
             (
                 np.empty((n_memories, len(states), n_actions), np.int32),
@@ -88,7 +125,7 @@ def replay(
             logit,
         )
         if count >= 0:
-            return History(keys[:count], value[:count], logit, action, reward)
+            return History(keys[:count], value[:count], logit, *played, curves)
         room *= 4
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from bayesrc.arrays import Floats, Ints
-from bayesrc.engine import vector_math
+from bayesrc.engine import curves, vector_math
 from bayesrc.engine.binding import BoundModel
 from bayesrc.engine.codegen import BACKWARD, FORWARD
 from bayesrc.engine.native import call, onwards
@@ -17,6 +17,7 @@ from bayesrc.engine.tape import Header, Tape, record
 _SMALLEST_SUM = 1e-280
 # Stands in for a logit of -inf, which a count of zero choices would turn into NaN.
 _IMPOSSIBLE = -1e300
+_MOST_CANCELLED = 1e12
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,9 @@ class Tapes:
 
     @classmethod
     def record(cls, bound: BoundModel, known: Floats) -> "Tapes":
-        tapes = [record(bound, subject, known) for subject in range(len(bound.trials.subjects))]
+        """`known` has a value or NaN for each slot, or for each subject and slot."""
+        known = np.broadcast_to(known, (len(bound.trials.subjects), len(bound.slots)))
+        tapes = [record(bound, subject, own) for subject, own in enumerate(known)]
         sizes = np.array([(len(tape.code), len(tape.numbers)) for tape in tapes])
         code = np.concatenate([tape.code for tape in tapes])
         return cls(code, np.concatenate([tape.numbers for tape in tapes]), sizes.cumsum(0) - sizes)
@@ -52,7 +55,10 @@ def tape_loglik(
     first_logit, n_logits = code[Header.FIRST_LOGIT.value], code[Header.LOGITS.value]
     n_runs, n_rows = code[Header.RUNS.value], code[Header.ROWS.value]
     n_actions, n_values = code[Header.ACTIONS.value], first_logit + n_logits + 1
-    runs, rows = onwards(code, Header.SIZE.value), onwards(code, Header.SIZE.value + 4 * n_runs)
+    n_curves, slot_of = code[Header.CURVES.value], onwards(code, Header.SIZE.value)
+    first_run = Header.SIZE.value + n_curves
+    runs, rows = onwards(code, first_run), onwards(code, first_run + 4 * n_runs)
+    splines = onwards(numbers, n_constants + n_rows + n_logits)
     weight, chosen = onwards(numbers, n_constants), onwards(numbers, n_constants + n_rows)
 
     # The logits have one more entry, for unavailable actions.
@@ -64,7 +70,9 @@ def tape_loglik(
     for i in range(n_slots):
         value[i] = slots[i]
     for i in range(n_constants):
-        value[n_slots + i] = numbers[i]
+        value[n_slots + n_curves + i] = numbers[i]
+    if n_curves:
+        curves.evaluate(splines, slot_of, n_curves, slots, onwards(work, n_slots), adjoint, False)
     for r in range(0, 4 * n_runs, 4):
         call(
             run_steps,
@@ -93,7 +101,11 @@ def tape_loglik(
                 for a in range(n_actions):
                     term[r] = np.logaddexp(term[r], logit[rows[a * n_rows + r]])
                 total[r] = np.inf
-    loglik = _dot(chosen, logit, n_logits) - _dot(weight, term, n_rows)
+    normalisers = _dot(weight, term, n_rows)
+    loglik = _dot(chosen, logit, n_logits) - normalisers
+    # With absurd logits the difference is rounding error, whose peaks would trap a sampler.
+    if abs(normalisers) > _MOST_CANCELLED * max(1.0, abs(loglik)):
+        loglik = np.nan
     loglik = -np.inf if loglik <= _IMPOSSIBLE else loglik
     if len(gradient) == 0:
         return loglik
@@ -102,7 +114,7 @@ def tape_loglik(
         adjoint[i] = 0.0
     for r in range(n_rows):
         total[r] = weight[r] / total[r]
-    uses = onwards(code, Header.SIZE.value + 4 * n_runs + n_actions * n_rows)
+    uses = onwards(code, first_run + 4 * n_runs + n_actions * n_rows)
     at = n_logits
     for k in range(n_logits):
         share, end = 0.0, at + uses[k]
@@ -121,6 +133,9 @@ def tape_loglik(
             run_steps,
             (runs[r], BACKWARD, code, runs[r + 3], runs[r + 1], runs[r + 2], value, adjoint),
         )
+    if n_curves:
+        on_curves = onwards(work, n_values + n_slots)
+        curves.evaluate(splines, slot_of, n_curves, slots, on_curves, adjoint, True)
     for i in range(n_slots):
         gradient[i] = adjoint[i]
     return loglik

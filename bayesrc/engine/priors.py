@@ -11,10 +11,11 @@ import pytensor.tensor as pt
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import graph_inputs
 from pytensor.tensor.random.op import RandomVariable, RNGConsumerOp
-from scipy.special import expit, ndtr
+from scipy.special import expit, ndtr, ndtri
 
 from bayesrc.arrays import Floats
 from bayesrc.errors import ModelError
+from bayesrc.modeling.parameters import Parameter, shown
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,8 @@ class Prior:
 
     Samplers and optimisers work on x, where `centre + scale·x` is the value's logit, logarithm
     or the value itself, as the bounds require. Without a `distribution`, x is standard normal.
-    With one, the centre is its median and the scale is half of its central 68%.
+    With one, the centre is its median and the scale is half of its central 68%. A `truncated`
+    prior is a log-normal cut to the interval, whose logit is then close to the value's logarithm.
     """
 
     lower: float
@@ -31,6 +33,17 @@ class Prior:
     centre: float
     scale: float
     distribution: Any = None
+    truncated: bool = False
+
+    @property
+    def origin(self) -> float:
+        """The centre as results report it: for a truncated prior, on the scale of a logarithm."""
+        return self.centre + np.log(self.upper) if self.truncated else self.centre
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether x is standard normal."""
+        return self.distribution is None and not self.truncated
 
     def value(self, x: Any, xp: Any = np) -> Any:
         """The value at x. `xp` is NumPy or `pytensor.tensor`."""
@@ -51,6 +64,9 @@ class Prior:
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
         """Values drawn from the prior."""
+        if self.truncated:
+            ends = ndtr((np.log([self.lower, self.upper]) - self.origin) / self.scale)
+            return np.exp(self.origin + self.scale * ndtri(rng.uniform(ends[0], ends[1], shape)))
         if self.distribution is None:
             return self.value(rng.normal(size=shape))
         return _draw(self.distribution, shape, rng)
@@ -61,15 +77,31 @@ class Prior:
 
         if self.distribution is not None:
             return self.distribution
+        if self.truncated:
+            whole = pm.LogNormal.dist(np.float64(self.origin), np.float64(self.scale))
+            return pm.Truncated.dist(whole, np.float64(self.lower), np.float64(self.upper))
         families = {-np.inf: pm.Normal, 0: pm.LogitNormal if self.upper == 1 else pm.LogNormal}
         return families[self.lower].dist(np.float64(self.centre), np.float64(self.scale))
+
+    def link(self, name: str) -> str:
+        """The function of the value that is linear in x."""
+        above = name if self.lower == 0 else f"({name} - {self.lower:g})"
+        if self.truncated:
+            return f"log({name}), bent near {self.lower:g} and {self.upper:g}"
+        if self.lower == -np.inf:
+            return name if self.upper == np.inf else f"-log({self.upper:g} - {name})"
+        if self.upper == np.inf:
+            return f"log({above.strip('()')})"
+        width = self.upper - self.lower
+        return f"logit({above.strip('()') if width == 1 else f'{above} / {width:g}'})"
 
     def describe(self) -> str:
         """The prior as results record it."""
         if self.distribution is not None:
-            from pymc.printing import str_for_dist
-
-            return str_for_dist(self.distribution).rpartition("~ ")[2]
+            return shown(self.distribution)
+        if self.truncated:
+            limits = f"from {self.lower:g} to {self.upper:g}"
+            return f"LogNormal({self.origin:.6g}, {self.scale:.6g}) {limits}"
         scale = "" if self.lower < 0 else "Logit" if self.upper == 1 else "Log"
         return f"{scale}Normal({self.centre:.6g}, {self.scale:.6g})"
 
@@ -92,6 +124,14 @@ class Prior:
             return 0
 
         return log_density
+
+
+def default_prior(parameter: Parameter, low: float, high: float) -> Prior:
+    """A parameter's own prior, where the rewards at stake run from `low` to `high`."""
+    centre, scale = parameter.normal_prior(low, high)
+    if (limits := getattr(parameter, "within", None)) is None:
+        return Prior(*parameter.bounds, centre, scale)
+    return Prior(limits[0], limits[1], centre - np.log(limits[1]), scale, truncated=True)
 
 
 def custom_prior(name: str, distribution: Any, bounds: tuple[float, float]) -> Prior:

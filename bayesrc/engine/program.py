@@ -12,9 +12,19 @@ from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.engine.codegen import Step, steps_source
 from bayesrc.engine.tracing import Equations, trace
 from bayesrc.errors import ModelError
-from bayesrc.modeling import Memory, Model, PastChoices, PastRewards, RecentChoices, Setting
-from bayesrc.modeling.model import declarations, name_of, setting_value
-from bayesrc.modeling.parameters import Parameter
+from bayesrc.modeling import (
+    ExpectedReward,
+    Memory,
+    Model,
+    OutcomeCount,
+    PastChoices,
+    PastRewards,
+    PlannedAdvantage,
+    RecentChoices,
+    Setting,
+)
+from bayesrc.modeling.model import declarations, name_of, rescalings, setting_value
+from bayesrc.modeling.parameters import Declaration, Parameter
 
 WHOLE_BLOCK = 2**31 - 1
 
@@ -28,11 +38,12 @@ class Op(IntEnum):
     PARAMETER = 3
     NUMBER = 4
     RECENT = 5
-    EXPECTED = 6
+    INPUT = 6
     REWARD = 7
     CHOSEN = 8
     PAST_CHOICE = 9
     PAST_REWARD = 10
+    PLANNED = 11
 
 
 class Phase(IntEnum):
@@ -51,6 +62,8 @@ class Program:
     ----------
     lags
         For each parameter that has lags, how many. PARAMETER counts each lag as a parameter.
+    inputs, plan
+        What the instructions INPUT and PLANNED refer to.
     source
         The steps and their derivatives, as code for numba. Fixing a parameter or changing a
         prior or a setting leaves it the same, so such models share one compiled function.
@@ -68,6 +81,8 @@ class Program:
 
     parameters: dict[str, Parameter]
     lags: dict[str, int]
+    inputs: dict[str, Declaration]
+    plan: PlannedAdvantage | None
     source: str
     instructions: Ints
     routines: Ints
@@ -79,6 +94,9 @@ class Program:
 
     def uses(self, op: Op) -> bool:
         return bool((self.instructions[:, 0] == op).any())
+
+    def argument_of(self, op: Op) -> int:
+        return int(self.instructions[self.instructions[:, 0] == op][0, 1])
 
 
 def compile_program(model: Model) -> Program:
@@ -94,8 +112,8 @@ def compile_program(model: Model) -> Program:
     for index, name in enumerate(builder.memories):
         if name in equations.updates:
             builder.routine(Phase.LEARN, index, equations.updates[name])
-    # At least one operand wide, since a node's key must have room for a constant.
-    width = max(4, *map(len, builder.instructions))
+    # At least two operands wide, since a node's key must have room for a curve.
+    width = max(5, *map(len, builder.instructions))
     memories = [
         ("state" in memory.per, "action" in memory.per, memory.updates == "every action")
         for memory in builder.memories.values()
@@ -103,6 +121,8 @@ def compile_program(model: Model) -> Program:
     return Program(
         parameters=builder.parameters,
         lags={n: len(s) for n, s in builder.parameter_symbols.items() if isinstance(s, tuple)},
+        inputs=builder.inputs,
+        plan=builder.plan,
         source=steps_source(builder.steps, type(model).__name__),
         instructions=np.array([row + [0] * (width - len(row)) for row in builder.instructions]),
         routines=np.array(builder.routines, dtype=np.int64),
@@ -123,11 +143,17 @@ def _flat(symbols: dict[str, Any]) -> list[Any]:
 class _Builder:
     def __init__(self, model: Model, equations: Equations) -> None:
         self.model, self.equations = model, equations
-        self.declared = declarations(model)
+        derived = [name for name, _, _ in rescalings(model)]
+        self.declared = {n: d for n, d in declarations(model).items() if n not in derived}
+        self.inputs: dict[str, Declaration] = {
+            n: d for n, d in self.declared.items() if isinstance(d, ExpectedReward | OutcomeCount)
+        }
+        self.plan: PlannedAdvantage | None = None
         self.parameters = {n: d for n, d in self.declared.items() if isinstance(d, Parameter)}
         self.memories = {n: d for n, d in self.declared.items() if isinstance(d, Memory)}
         self.parameter_symbols = {name: equations.symbols[name] for name in self.parameters}
-        self.symbols = {*_flat(equations.symbols), equations.trial.reward, equations.trial.chosen}
+        own = {name: equations.symbols[name] for name in self.declared}
+        self.symbols = {*_flat(own), equations.trial.reward, equations.trial.chosen}
         self.fitted = self._reached_by_parameters()
         self.steps: list[Step] = []
         self.instructions: list[list[int]] = []
@@ -151,6 +177,7 @@ class _Builder:
         """The symbols of the parameters, and of every memory that a parameter can influence."""
         symbols, updates = self.equations.symbols, self.equations.updates
         reached = set(_flat(self.parameter_symbols))
+        reached |= {symbols[n] for n, d in self.declared.items() if isinstance(d, PlannedAdvantage)}
         reached |= {
             symbols[n] for n, m in self.memories.items() if isinstance(m.initial, Parameter)
         }
@@ -210,7 +237,13 @@ class _Builder:
                 return self._emit(Op.PAST_CHOICE, int(lag) + 1)
             case PastRewards():
                 return self._emit(Op.PAST_REWARD, int(lag) + 1)
-        return self._emit(Op.EXPECTED)
+            case PlannedAdvantage():
+                if self.plan not in (None, declaration):
+                    raise ModelError("A model can have only one PlannedAdvantage.")
+                self.plan = declaration
+                alpha = self.equations.symbols[name_of(self.model, declaration.alpha)]
+                return self._emit(Op.PLANNED, _flat(self.parameter_symbols).index(alpha))
+        return self._emit(Op.INPUT, list(self.inputs).index(name))
 
     def _window(self, window: Any) -> int:
         window = setting_value(self.model, window)

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from bayesrc.arrays import Floats, Ints
-from bayesrc.engine.binding import BoundModel, bind
+from bayesrc.engine.binding import BoundModel
 from bayesrc.engine.history import History, replay
-from bayesrc.engine.values import Params, slot_values
+from bayesrc.engine.values import Params, bind_values
 from bayesrc.errors import ModelError
 from bayesrc.modeling import Model
 from bayesrc.parallel import subject_rng
 from bayesrc.trials.environment import Environment
+from bayesrc.trials.games import one_new_offers
 from bayesrc.trials.structure import Trials
 
 
@@ -19,11 +20,11 @@ def simulate(model: Model, trials: Trials, params: Params, *, seed: int = 0) -> 
     """New choices and rewards on the same design, which feed back into learning and perseveration.
 
     States, blocks, available actions, covariates and the task stay as they are, and missed trials
-    stay missed. Rewards have the means that the task gives. If it gives none, they are drawn from
-    the subject's own for the same state and action. For `params` see `loglik`.
+    stay missed. A task that shows one new arm at a time follows the new choices. Rewards have the
+    means that the task gives. If it gives none, they are estimated from the subject's own.
+    For `params` see `loglik`.
     """
-    bound = bind(model, trials)
-    values = slot_values(bound, params)
+    bound, values = bind_values(model, trials, params)
     environment = Environment(trials)
     actions, rewards = [], []
     for subject, label in enumerate(trials.subjects):
@@ -32,12 +33,15 @@ def simulate(model: Model, trials: Trials, params: Params, *, seed: int = 0) -> 
         actions.append(action[0])
         rewards.append(reward[0])
     environment.warn_of_guesses()
-    return replace(
+    played = replace(
         trials,
         action=np.concatenate(actions),
         reward=np.concatenate(rewards),
         notes=(f"Choices and rewards simulated by {model!r} with seed {seed}.",),
     )
+    if trials.task.visible == "one_new":
+        return replace(played, available=one_new_offers(replace(played, available=None)))
+    return played
 
 
 def play(

@@ -1,18 +1,22 @@
 """A subject's likelihood as two flat arrays: the distinct nodes that matter, in running order.
 
-Values are numbered slots first, then constants, then steps, with the logits last. `code` holds
+Values are numbered slots first, then curves, then constants, then steps, with the logits last.
+`code` holds
 
     header    the fields of `Header`
+    curves    the slot that each one reads
     runs      (step, first value, count, where its operands start), for nodes of one step
     rows      shape (action, row): the logits of each distinct softmax, as offsets into the logits
     uses      for each logit, how many rows it is in; then those rows, logit after logit
     operands
 
-and `numbers` holds the constants, each row's count of trials, and each logit's count of choices.
+and `numbers` holds the constants, each row's count of trials, each logit's count of choices, and
+any curves' coefficients.
 """
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -20,7 +24,7 @@ from numba import njit
 from bayesrc.arrays import Floats, Ints
 from bayesrc.engine.binding import BoundModel
 from bayesrc.engine.history import replay
-from bayesrc.engine.walk import UNAVAILABLE, intern
+from bayesrc.engine.walk import CURVE, UNAVAILABLE, intern
 
 
 class Header(IntEnum):
@@ -32,7 +36,8 @@ class Header(IntEnum):
     RUNS = 3
     ROWS = 4
     ACTIONS = 5
-    SIZE = 6
+    CURVES = 6
+    SIZE = 7
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,7 @@ def record_trials(bound: BoundModel, subject: int, known: Floats) -> tuple[Tape,
     depth[:n_slots] = -1
     # A run is one step with the same parameters. Ordering by use makes loops over uses predictable.
     is_parameter = program.is_parameter[keys[:, 0].clip(0)] & (keys[:, :1] >= 0)
+    is_parameter[keys[:, 0] == CURVE, 0] = True
     kind = np.column_stack([keys[:, 0], keys[:, 1:] * is_parameter])
     order = np.lexsort((uses, *kind.T[::-1], depth))[(depth == _UNUSED).sum() :]
     first_step, first_logit = np.searchsorted(depth[order], [1, _LOGIT])
@@ -78,7 +84,8 @@ def record_trials(bound: BoundModel, subject: int, known: Floats) -> tuple[Tape,
     renumber = np.full(len(keys) + 1, len(order))
     renumber[order] = np.arange(len(order))
 
-    steps = order[first_step:]
+    steps, curves = order[first_step:], keys[order[keys[order, 0] == CURVE]]
+    first_constant = n_slots + len(curves)
     arity = program.arity[keys[steps, 0]]
     operands = renumber[keys[steps, 1:][np.arange(keys.shape[1] - 1) < arity[:, None]]]
     starts = np.flatnonzero(np.diff(kind[steps], axis=0, prepend=-1).any(axis=1))
@@ -87,18 +94,28 @@ def record_trials(bound: BoundModel, subject: int, known: Floats) -> tuple[Tape,
         uses[order[first_logit:]],
         row_of[np.argsort(renumber[logit_of], kind="stable")],
     )
-    operands_at = Header.SIZE + 4 * len(starts) + sum(map(len, softmax)) + arity.cumsum() - arity
+    operands_at = Header.SIZE + len(curves) + 4 * len(starts) + sum(map(len, softmax))
+    operands_at += arity.cumsum() - arity
     counts = np.diff(starts, append=len(steps))
     runs = np.column_stack(
         [keys[steps[starts], 0], first_step + starts, counts, operands_at[starts]]
     )
 
-    header = [first_step - n_slots, first_logit, n_logits, len(runs), *rows.shape]
+    header = [
+        first_step - first_constant,
+        first_logit,
+        n_logits,
+        len(runs),
+        *rows.shape,
+        len(curves),
+    ]
     chosen = renumber[logit[np.arange(len(logit)), history.action[answered]]] - first_logit
-    constants = history.value[order[n_slots:first_step]]
+    constants = history.value[order[first_constant:first_step]]
+    tallies = np.bincount(merged), np.bincount(chosen, minlength=n_logits)
+    splines: Any = history.curves.packed(curves[:, 2]) if history.curves and len(curves) else []
     tape = Tape(
-        np.concatenate([header, runs.ravel(), *softmax, operands], dtype=np.int32),
-        np.concatenate([constants, np.bincount(merged), np.bincount(chosen, minlength=n_logits)]),
+        np.concatenate([header, curves[:, 1], runs.ravel(), *softmax, operands], dtype=np.int32),
+        np.concatenate([constants, *tallies, splines]),
     )
     return tape, chosen, merged
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral
+from types import SimpleNamespace
 from typing import Any
 
 import pytensor.tensor as pt
@@ -9,7 +10,14 @@ from pytensor.graph.traversal import ancestors
 
 from bayesrc.errors import ModelError
 from bayesrc.modeling import Memory, Model, Trial
-from bayesrc.modeling.model import declarations, own_members, setting_value, terms, with_terms
+from bayesrc.modeling.model import (
+    declarations,
+    own_members,
+    rescalings,
+    setting_value,
+    terms,
+    with_terms,
+)
 from bayesrc.modeling.symbols import Symbol, expression_of
 
 MOST_LAGS = 50
@@ -32,6 +40,9 @@ def trace(model: Model) -> Equations:
     """`logits` is never shown the trial, so no model can look at the outcome it predicts."""
     declared = declarations(model)
     symbols = {name: _symbols(model, name, member) for name, member in declared.items()}
+    for name, source, rule in rescalings(model):
+        values = SimpleNamespace(**{n: _wrapped(symbol) for n, symbol in symbols.items()})
+        symbols[name] = rule(Symbol(symbols[source]), values).expression
     trial = Trial(reward=pt.dscalar("trial.reward"), chosen=pt.dscalar("trial.chosen"))
     updates: dict[str, Any] = {}
     for part in with_terms(model):

@@ -8,15 +8,25 @@ import pandas as pd
 import xarray as xr
 
 from bayesrc.arrays import Floats
-from bayesrc.engine.binding import BoundModel, check_bounds
+from bayesrc.engine.binding import BoundModel, bind, check_bounds
+from bayesrc.engine.derived import as_given
 from bayesrc.errors import ModelError, listing
+from bayesrc.modeling import Model
 from bayesrc.modeling.model import chosen_options
 from bayesrc.trials.labels import BLANK, match
+from bayesrc.trials.structure import Trials
 
 type Params = Mapping[Any, Any] | pd.DataFrame
 
 
-def slot_values(bound: BoundModel, params: Params) -> Floats:
+def bind_values(model: Model, trials: Trials, params: Params) -> tuple[BoundModel, Floats]:
+    """The bound model, and the values of its slots."""
+    model, params = as_given(model, params)
+    bound = bind(model, trials)
+    return bound, _slot_values(bound, params)
+
+
+def _slot_values(bound: BoundModel, params: Params) -> Floats:
     """Shape (subject, slot). Labelled values are matched by label, never by position."""
     name_of_model, n_subjects = type(bound.model).__name__, len(bound.trials.subjects)
     if not isinstance(params, Mapping | pd.DataFrame):

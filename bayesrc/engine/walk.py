@@ -14,8 +14,9 @@ from bayesrc.engine.codegen import PARTIAL
 from bayesrc.engine.native import bits_of, call
 from bayesrc.engine.program import Op, Phase
 
-# A node's key is (step, operands...), or one of these followed by a slot or a number's bits.
-SLOT, CONSTANT = -1, -2
+# A node's key is (step, operands...), or one of these followed by a slot, by a number's bits, or
+# by a slot and which curve of it.
+SLOT, CONSTANT, CURVE = -1, -2, -3
 UNAVAILABLE = _NOT_STARTED = -1
 
 
@@ -44,9 +45,10 @@ def intern(keys: Ints, count: int, table: Ints) -> int:
 def walk(
     run_steps: int,
     program: tuple[Ints, Ints, Ints, Floats, Ints],
-    design: tuple[Ints, Ints, Ints, Ints, Bools, Floats],
-    choices: tuple[Ints, Floats],
+    design: tuple[Ints, Ints, Ints, Ints, Floats, Floats, Ints],
+    choices: tuple[Ints, Floats, Bools],
     chance: tuple[Floats, Floats],
+    shows_one_new: bool,
     nodes: tuple[Ints, Floats, Ints, Ints],
     scratch: tuple[Ints, Ints, Ints, Ints, Ints],
     count: int,
@@ -55,11 +57,12 @@ def walk(
     """Fill `logit[trial, action]` with nodes, and return how many there are, or -1 if out of room.
 
     The first `count` nodes are the parameters' slots. If `chance` holds a uniform draw and a row
-    of outcomes for each trial, choices are simulated and overwrite `choices`.
+    of outcomes for each trial, choices are simulated and overwrite `choices`. If the task
+    `shows_one_new` arm beside those tried, the offers follow them too.
     """
     instructions, routines, memories, numbers, windows = program
-    block, state, last_visit, slot, available, expected = design
-    action, reward = choices
+    block, state, last_visit, slot, inputs, planned, curve = design
+    action, reward, available = choices
     uniform, outcome = chance
     keys, value, alias, table = nodes
     cells, pending, recent, result, operands = scratch
@@ -84,6 +87,8 @@ def walk(
             if t - 1 - windows[w] >= start and action[t - 1 - windows[w]] >= 0:
                 recent[w, action[t - 1 - windows[w]]] -= 1
 
+        if shows_one_new:
+            _offer_one_new(available, action, last_visit, t)
         if action[t] < 0:
             continue
 
@@ -107,6 +112,16 @@ def walk(
                         row, column = state[t] * memories[argument, 0], a * memories[argument, 1]
                         result[i] = node = cells[argument, row, column]
                         continue
+                    if op == Op.PLANNED and curve[t, a] >= 0:
+                        for k in range(3, keys.shape[1]):
+                            keys[count, k] = 0
+                        keys[count, 0], keys[count, 1] = CURVE, slot[argument, t]
+                        keys[count, 2] = curve[t, a]
+                        result[i] = node = intern(keys, count, table)
+                        if node == count:
+                            value[node] = np.nan
+                            count += 1
+                        continue
                     if op <= Op.STEP:
                         keys[count, 0] = argument
                         for k in range(keys.shape[1] - 1):
@@ -126,8 +141,10 @@ def walk(
                         number = numbers[argument]
                     elif op == Op.RECENT:
                         number = recent[argument, a]
-                    elif op == Op.EXPECTED:
-                        number = expected[t, a]
+                    elif op == Op.INPUT:
+                        number = inputs[argument, t, a]
+                    elif op == Op.PLANNED:
+                        number = planned[t, a]
                     elif op == Op.REWARD:
                         number = reward[t]
                     elif op == Op.CHOSEN:
@@ -179,6 +196,16 @@ def walk(
                     cells[memory, row, column] = pending[memory, a]
                     pending[memory, a] = -1
     return count
+
+
+@njit(cache=True, nogil=True)
+def _offer_one_new(available: Bools, action: Ints, last_visit: Ints, t: int) -> None:
+    """Arms appear in order, so one more is on offer once the newest has been tried."""
+    shown, visit = 1, last_visit[t]
+    while visit >= 0:
+        shown, visit = max(shown, action[visit] + 2), last_visit[visit]
+    for a in range(available.shape[1]):
+        available[t, a] = a < shown
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

@@ -109,7 +109,8 @@ def _hierarchy(built: Any, population: Population, centred_spreads: Any) -> Any:
         pm.Deterministic(name, found.values, dims=tuple(found.axes))
     slots = pt.stack(slot_columns(population, draws, pt), axis=1)
     for name in bound.free_parameters:
-        _report(bound, name, slots[:, bound.layouts[name].slots])
+        own = bound.layouts[name].slots
+        _report(bound, name, pt.where(bound.met[:, own], slots[:, own], np.nan))
     return slots
 
 

@@ -5,8 +5,10 @@ from typing import Any, Literal
 
 import xarray as xr
 
+from bayesrc.engine.derived import with_derived
 from bayesrc.errors import InputError, ModelError, warn
 from bayesrc.fitting import log_likelihood as pointwise
+from bayesrc.fitting.identification import identify
 from bayesrc.fitting.record import describe, judge
 from bayesrc.hierarchy import sampling
 from bayesrc.hierarchy.population import bind_or_pool
@@ -109,11 +111,21 @@ def fit(
         values = in_slots(bound, groups["posterior"])
         groups["log_likelihood"] = pointwise.log_likelihood(bound, values, point, workers, progress)
 
+    groups["posterior"] = with_derived(bound, groups["posterior"])
+    if population is not None:
+        groups["posterior"] = with_derived(bound, groups["posterior"], "_group")
+    flags, doubts = identify(bound, groups)
+    groups["diagnostics"].update(flags)
+
     tree = xr.DataTree.from_dict(groups)
     judged = judge(groups["diagnostics"], method)
+    verdict = judged["verdict"]
+    judged["verdict"] = f"{verdict} {doubts}".strip()
     tree.attrs = judged | describe(bound, population) | {"method": method, "seed": seed} | settings
     if population is None or judged["trusted"]:
         warn_of_problems(f"The {method.upper()} fit of {model!r}", groups["diagnostics"].problem)
     else:
-        warn(f"{model!r}: {judged['verdict']}")
+        warn(f"{model!r}: {verdict}")
+    if doubts:
+        warn(f"In {model!r}, {doubts}")
     return tree

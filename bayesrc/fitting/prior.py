@@ -58,7 +58,7 @@ def _draw(population: Population, count: int, rng: np.random.Generator) -> Draws
         population.n_deviations,
     )
     for predictor in population.predictors:
-        if (prior := predictor.prior).distribution is not None:
+        if not (prior := predictor.prior).is_standard:
             coefficients[:, predictor.coefficients.start] = prior.standardise(
                 prior.draw((count,), rng)
             )

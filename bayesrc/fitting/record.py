@@ -8,7 +8,7 @@ import xarray as xr
 from bayesrc.engine.binding import BoundModel
 from bayesrc.errors import counted, listing
 from bayesrc.hierarchy.population import Population
-from bayesrc.hierarchy.sampling import worst
+from bayesrc.hierarchy.sampling import problem_of, worst
 from bayesrc.inference.convergence import LARGEST_R_HAT, LEAST_ESS, faults
 from bayesrc.results import NO_CHOICES, name_problems, provenance
 
@@ -23,6 +23,7 @@ def describe(bound: BoundModel, population: Population | None) -> dict[str, Any]
         hierarchy |= {
             "formula": json.dumps({name: str(of) for name, of in formulas}),
             "conditions": json.dumps({n: of.conditions for n, of in formulas if of.conditions}),
+            "links": json.dumps(population.links),
             "correlated": int(population.correlated),
         }
     return provenance(bound.trials) | attrs | hierarchy
@@ -45,12 +46,12 @@ def judge(diagnostics: xr.Dataset, method: str) -> dict[str, Any]:
 
 
 def _judge_hierarchy(diagnostics: xr.Dataset) -> dict[str, Any]:
-    r_hat, ess, divergences = worst(diagnostics)
+    r_hat, ess, _ = worst(diagnostics)
     silent = diagnostics.problem == NO_CHOICES
     aside = ""
     if silent.any():
         aside = f" Subject {listing(silent.subject[silent].to_numpy())} answered no trial."
-    if not (problem := faults(r_hat, ess, divergences)):
+    if not (problem := problem_of(diagnostics)):
         passed = (
             f"R-hat is at most {r_hat:.3f} and bulk ESS at least {ess:,.0f}, with no divergence"
         )
@@ -66,4 +67,6 @@ def _judge_hierarchy(diagnostics: xr.Dataset) -> dict[str, Any]:
         if where
         else " Try a higher target_accept, or tighter priors."
     )
+    if diagnostics.lost_mode:
+        advice = " The data may not identify this model: look for two settings that act alike."
     return {"trusted": 0, "verdict": f"Do not trust this fit: {problem}.{advice}{aside}"}

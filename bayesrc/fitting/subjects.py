@@ -1,5 +1,6 @@
 """`group_summary`: the mean over subjects who were fitted separately."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def group_summary(result: xr.DataTree, groups: Any = None) -> xr.Dataset:
     if groups is None:
         summary = _statistics(estimates)
     else:
-        given = pd.Series(groups)
+        given = _by_subject(groups, problem.subject.to_numpy())
         codes, labels = encode(given)
         own = np.append(codes, BLANK)[match(problem.subject.to_numpy(), given.index)]
         if (own == BLANK).any():
@@ -56,6 +57,20 @@ def group_summary(result: xr.DataTree, groups: Any = None) -> xr.Dataset:
     if left_out := name_problems(problem):
         warn(f"The group summary leaves out {left_out}.")
     return summary.assign_attrs(left_out=left_out)
+
+
+def _by_subject(groups: Any, subjects: Any) -> pd.Series:
+    given = groups.to_series() if isinstance(groups, xr.DataArray) else groups
+    if isinstance(given, Mapping):
+        return pd.Series(given)
+    # A column of the trials' table has row numbers, which could pass for subjects' ids.
+    is_series = isinstance(given, pd.Series) and given.index.is_unique
+    if is_series and (given.index.name or (match(given.index, subjects) != BLANK).all()):
+        return given
+    raise InputError(
+        "groups must have one entry for each subject, under their label: a dict, or a Series such "
+        "as trials.subject_covariates['diagnosis']."
+    )
 
 
 def _statistics(estimates: xr.Dataset) -> xr.Dataset:

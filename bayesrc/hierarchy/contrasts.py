@@ -9,9 +9,11 @@ import pandas as pd
 import xarray as xr
 
 from bayesrc.arrays import Floats
+from bayesrc.engine.binding import Slot
 from bayesrc.errors import InputError
 from bayesrc.hierarchy.population import Population, Predictor
 from bayesrc.hierarchy.variables import Draws, gathered
+from bayesrc.results import part_of
 
 # A factor with more levels is compared with its first, not in every pair.
 _MOST_PAIRED = 12
@@ -41,6 +43,7 @@ def contrasts(result: xr.DataTree, *, scale: str = "natural", ci_prob: float = 0
         raise InputError(f"The scale must be 'natural' or 'link', not {scale!r}.")
     if not 0 < ci_prob < 1:
         raise InputError(f"ci_prob must lie between 0 and 1, not {ci_prob}.")
+    result = part_of(result, "hierarchy")
     if not isinstance(result, xr.DataTree) or "contrasts" not in result.children:
         raise InputError(
             "There are contrasts only in a hierarchical fit with a formula, such as "
@@ -52,7 +55,7 @@ def contrasts(result: xr.DataTree, *, scale: str = "natural", ci_prob: float = 0
     )
     summaries = {"mean": draws.mean(over), "sd": draws.std(over), "lower": lower, "upper": upper}
     return xr.Dataset(
-        summaries | {"p_positive": (draws > 0).mean(over)},
+        summaries | {"p_positive": (draws > 0).mean(over).where(lower.notnull())},
         attrs={"scale": scale, "ci_prob": ci_prob},
     )
 
@@ -66,7 +69,8 @@ def contrast_draws(population: Population, draws: Draws) -> xr.Dataset:
         label: (values.to_numpy(), main)
         for name in population.formulas
         for label, main, values in _of_parameter(population, name, draws)
-        if np.isfinite(values).all()
+        if np.isfinite(values[0]).all()
+        and np.ptp(values[0].to_numpy()) > 1e-12 * abs(values[0]).max()
     }
     if not found:
         return xr.Dataset()
@@ -82,13 +86,31 @@ def _of_parameter(
 ) -> Iterator[tuple[str, bool, Any]]:
     design, factors = population.design(name), population.factors(name)
 
+    slots = population.bound.slots[population.bound.layouts[name].slots]
+
+    def fixed(slot: Slot) -> Floats:
+        with np.errstate(all="ignore"):
+            link = slot.prior.origin + slot.prior.scale * slot.prior.standardise(slot.fixed)
+        return np.reshape([slot.fixed, link if np.isfinite(link) else np.nan], (2, 1, 1, 1))
+
     def at(rows: Floats) -> xr.DataArray:
         def both_scales(predictor: Predictor) -> Floats:
             x = draws.coefficients[..., predictor.coefficients] @ rows.reshape(-1, rows.shape[-1]).T
-            return np.stack([predictor.prior.value(x), predictor.prior.scale * x])
+            return np.stack(
+                [predictor.prior.value(x), predictor.prior.origin + predictor.prior.scale * x]
+            )
 
-        found = gathered(population, name, factors, both_scales)
-        return xr.DataArray(found.values, found.axes, ("/scale", "chain", "draw", *found.axes))
+        found = gathered(population, name, factors, both_scales, np, fixed)
+        # Levels whose priors have different bounds share no link.
+        found.values[1] *= (
+            1 if len({(s.prior.lower, s.prior.upper) for s in slots}) == 1 else np.nan
+        )
+        values = xr.DataArray(found.values, found.axes, ("/scale", "chain", "draw", *found.axes))
+        # A reference level goes first, so that it is the one subtracted.
+        for dim, column in zip(factors, design.factors, strict=True):
+            later = factors[dim] != design.references.get(column)
+            values = values.isel({dim: np.argsort(later, kind="stable")})
+        return values
 
     outer = list(population.axes(name))
     lag = outer.pop(0) if name in population.bound.program.lags else None

@@ -42,6 +42,8 @@ class Design:
         A row for each of the formula's own coefficients but the intercept, as R would name it.
     factors, groups
         Each factor's levels, and the row of each combination, with covariates at their means.
+    references
+        The level against which a factor's effects are stated, where it has one.
     steps
         For each covariate: its SD, and the rows of `groups` half an SD below and above its mean.
     """
@@ -52,6 +54,7 @@ class Design:
     varying_units: Floats
     effects: pd.DataFrame
     factors: dict[str, pd.Index]
+    references: dict[str, Any]
     groups: Floats
     steps: dict[str, tuple[float, Floats, Floats]]
 
@@ -81,6 +84,7 @@ def design(formula: Formula, trials: Trials, level: Ints | None, n_levels: int) 
     for (name, levels), at in zip(factors.items(), np.indices(shape), strict=True):
         grid[name] = levels[at.ravel()]
     covariates = frame.drop(columns=list(factors))
+    _require_smooth(formula, evaluated, frame, list(covariates))
     for name, column in covariates.items():
         grid[name] = column.mean()
 
@@ -103,7 +107,15 @@ def design(formula: Formula, trials: Trials, level: Ints | None, n_levels: int) 
         steps[name] = 2 * half, rows(name, -half), rows(name, half)
     effects = pd.DataFrame(to_stated, stated.columns).iloc[1:]
     return Design(
-        by_cell(common), by_cell(varying), varying_terms, units, effects, factors, rows(), steps
+        by_cell(common),
+        by_cell(varying),
+        varying_terms,
+        units,
+        effects,
+        factors,
+        _references(evaluated),
+        rows(),
+        steps,
     )
 
 
@@ -118,7 +130,11 @@ def _evaluate(
             ).common
         stated = evaluated.design_matrix.astype(float)
     except Exception as error:  # whatever the functions in the formula raise
-        raise formula.refuse(f"cannot be evaluated: {error}") from error
+        factors = (
+            f"{k} has {listing(_levels(v))}" for k, v in frame.items() if v.dtype == "category"
+        )
+        hint = f" ({'; '.join(factors)})" if "level" in str(error) else ""
+        raise formula.refuse(f"cannot be evaluated: {error}{hint}") from error
 
     for name, columns in evaluated.slices.items():
         if evaluated.terms[name].kind == "offset":
@@ -143,6 +159,27 @@ def _evaluate(
         raise formula.refuse("has an interaction without its main effects. Add them, as in a * b.")
     names = [name for name, at in evaluated.slices.items() for _ in range(at.start, at.stop)]
     return evaluated, symmetric, names
+
+
+def _require_smooth(
+    formula: Formula, evaluated: Any, frame: pd.DataFrame, covariates: list[str]
+) -> None:
+    """Refuse terms for which a value at a covariate's mean, or a slope there, would mislead."""
+    for term in evaluated.terms.values():
+        for part in getattr(term, "components", []):
+            steps = part.kind == "categoric" or len(np.unique(part.value, axis=0)) == 2
+            if steps and (cut := part.var_names & set(covariates)):
+                raise formula.refuse(
+                    f"cuts {min(cut)!r} into groups with {part.name}. Add those as a column."
+                )
+            rows = {0, len(frame) // 2, len(frame) - 1} if part.kind == "numeric" else ()
+            with np.errstate(all="ignore"):
+                alone = {row: part.eval_new_data(frame.iloc[[row]])[0] for row in rows}
+            if not all(np.allclose(value, part.value[row]) for row, value in alone.items()):
+                raise formula.refuse(
+                    f"has {part.name}, whose value for one subject depends on the others. Use "
+                    "center() or scale(), or add it as a column."
+                )
 
 
 def _deficiency(name: str, evaluated: Any, stated: Floats) -> str:
@@ -196,6 +233,18 @@ def _is_factor(name: str, frame: pd.DataFrame, evaluated: Any) -> bool:
     parts = (c for term in evaluated.terms.values() for c in getattr(term, "components", []))
     counts = [len(c.levels) for c in parts if c.kind == "categoric" and name in c.var_names]
     return frame[name].dtype == "category" or frame[name].nunique() in (2, *counts)
+
+
+def _references(evaluated: Any) -> dict[str, Any]:
+    parts = (c for term in evaluated.terms.values() for c in getattr(term, "components", []))
+    return {
+        name: level
+        for part in parts
+        if part.kind == "categoric"
+        for level, row in zip(part.levels, part.contrast_matrix.matrix, strict=True)
+        for name in part.var_names
+        if not row.any()
+    }
 
 
 def _levels(column: pd.Series) -> pd.Index:

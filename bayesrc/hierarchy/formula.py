@@ -10,13 +10,16 @@ import numpy as np
 import pandas as pd
 from formulae import model_description
 from formulae.categorical import ENCODINGS
-from formulae.terms import Intercept
+from formulae.terms import Intercept, Term
 
-from bayesrc.arrays import Ints
+from bayesrc.arrays import Bools, Ints
 from bayesrc.errors import InputError, listing
-from bayesrc.trials.structure import MOST_LEVELS, Trials
+from bayesrc.trials.structure import MOST_LEVELS, NTH_BLOCK, Trials
 
 _LOOKS_NUMERIC = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+")
+_CALL = re.compile(r"\w+\((?:[^()]|\([^()]*\))*\)|\{.*?\}|`.*?`")
+# A column that changes within only this share of the subjects is more likely a slip than a design.
+_FEW = 0.2
 
 
 @dataclass(frozen=True)
@@ -75,29 +78,53 @@ def parse(parameter: str, text: Any, trials: Trials) -> Formula:
         for term in [*common, *varying]
         for part in getattr(term, "components", [])
         if part.name.startswith(("C(", "T(", "S("))
-        for name in _columns_of(part)
+        for name in _columns_of(part, trials)
     }
-    names = dict.fromkeys(name for term in [*common, *varying] for name in _columns_of(term))
+    names = dict.fromkeys(
+        name for term in [*common, *varying] for name in _columns_of(term, trials)
+    )
     columns = pd.DataFrame(
         {name: _column(about, name, trials, name in as_factor) for name in names},
         pd.RangeIndex(trials.answered.sum()),
     )
     owner = trials.subject[trials.answered]
-    within = [name for name in names if changes_within(columns[name], owner)]
+    within = [name for name in names if _changes_within(columns[name], owner)]
+    for name in [] if varying else within:
+        changing = trials.subjects[np.unique(owner[1:][_changes(columns[name], owner)])]
+        if len(changing) <= _FEW * len(trials.subjects):
+            raise InputError(
+                f"{about} uses {name!r}, which changes within subject {listing(changing)} only. If "
+                "that is a mistake, correct it. If not, add (1 | subject) to the formula."
+            )
     for term in varying:
-        if between := [name for name in _columns_of(term) if name not in within]:
+        if between := [name for name in _columns_of(term, trials) if name not in within]:
             raise InputError(
                 f"{about} gives each subject a slope for {between[0]!r}, but that never changes "
                 "within a subject. Take it out of the brackets."
             )
-    varying = varying or [term for term in common if set(_columns_of(term)) <= set(within)]
+    varying = varying or [common[0], *_within_parts(common[1:], within, trials)]
     conditions = _conditions(about, columns[within], trials)
     return Formula(parameter, common, deepcopy(varying), columns, conditions)
 
 
-def changes_within(column: pd.Series, unit: Ints) -> bool:
+def _changes_within(column: pd.Series, unit: Ints) -> bool:
     """Whether a column has two values in some run of equal units."""
-    return bool(np.diff(pd.factorize(column)[0])[np.diff(unit) == 0].any())
+    return bool(_changes(column, unit).any())
+
+
+def _changes(column: pd.Series, unit: Ints) -> Bools:
+    return (np.diff(pd.factorize(column)[0]) != 0) & (np.diff(unit) == 0)
+
+
+def _within_parts(terms: list[Any], within: list[str], trials: Trials) -> list[Any]:
+    """What is left of the terms for any one subject: of diagnosis:drug, that is drug."""
+    parts: dict[frozenset[str], Any] = {}
+    for term in terms:
+        if own := [
+            part for part in term.components if set(_columns_of(part, trials)) & set(within)
+        ]:
+            parts.setdefault(frozenset(part.name for part in own), Term(*own))
+    return sorted(parts.values(), key=lambda term: len(term.components))
 
 
 def _describe(parameter: str, text: Any) -> Any:
@@ -106,6 +133,8 @@ def _describe(parameter: str, text: Any) -> Any:
         raise InputError(
             f"The formula for {parameter} must be text such as '~ diagnosis', not {text!r}."
         )
+    if re.search(r"\w\s*(\*\*|\^)", _CALL.sub("x", right)):
+        raise InputError(f"The formula for {parameter} has a power. Write it as in I(age**2).")
     try:
         return model_description(f"parameter ~ {right}")
     except Exception as error:  # formulae's errors share no base class
@@ -115,9 +144,10 @@ def _describe(parameter: str, text: Any) -> Any:
         ) from error
 
 
-def _columns_of(term: Any) -> list[str]:
+def _columns_of(term: Any, trials: Trials) -> list[str]:
     parts = getattr(term, "components", [term])
-    return [name for part in parts for name in sorted(part.var_names - {"", *ENCODINGS})]
+    not_columns = {"", *ENCODINGS} - set(trials.covariates)
+    return [name for part in parts for name in sorted(part.var_names - not_columns)]
 
 
 def _column(about: str, name: str, trials: Trials, as_factor: bool) -> pd.Series:
@@ -171,23 +201,19 @@ def _refuse_stray_text(about: str, name: str, values: pd.Series) -> None:
 
 
 def _conditions(about: str, within: pd.DataFrame, trials: Trials) -> list[str]:
-    """The within-subject columns themselves or, if it has fewer levels, the block."""
+    """The within-subject columns themselves or, if it has fewer levels, the block's number."""
     if within.columns.empty:
         return []
     count, block = len(within.drop_duplicates()), trials.block[trials.answered]
     numeric = any(
         column.dtype.kind in "if" and column.nunique() > 2 for _, column in within.items()
     )
-    labels = trials.blocks[trials.block[trials.answered]]
-    if numeric and labels.nunique() < count:
-        cells = within.groupby([trials.subject[trials.answered], labels], observed=True)
-        if not any(changes_within(within[name], block) for name in within) and (
-            cells.nunique().max(axis=None) == 1
-        ):
-            return ["block"]
+    by_block = not any(_changes_within(within[name], block) for name in within)
+    if numeric and by_block and len(trials.levels(NTH_BLOCK)[1]) < count:
+        return [NTH_BLOCK]
     if count > MOST_LEVELS:
         raise InputError(
-            f"{about} uses {listing(map(repr, within))}, which change from trial to trial and take "
+            f"{about} uses {listing(map(repr, within))}, which change within subjects and take "
             f"{count:,} different values. Put them into at most {MOST_LEVELS} bins."
         )
     return list(within)

@@ -140,6 +140,16 @@ class Population:
             for i, name in enumerate(terms)
         ]
 
+    @cached_property
+    def links(self) -> dict[str, str]:
+        """For each parameter, the function of it on which its formula is linear."""
+        return {
+            name: " or ".join(
+                dict.fromkeys(p.prior.link(name) for p in self.predictors if p.parameter == name)
+            )
+            for name in self.formulas
+        }
+
     def axes(self, parameter: str) -> dict[str, pd.Index]:
         """The lags and `By` levels that have a predictor each."""
         axes = list(self.bound.layouts[parameter].axes.items())

@@ -17,11 +17,14 @@ from bayesrc.hierarchy.population import Population
 from bayesrc.hierarchy.splits import across_slowest, between_modes
 from bayesrc.hierarchy.variables import Draws, group_variables, slot_columns, standardised
 from bayesrc.inference.convergence import Sampling, faults, mixing
+from bayesrc.inference.density import log_density
 from bayesrc.parallel import count_workers, map_subjects, shows_progress, subject_rng
 from bayesrc.results import NO_CHOICES, numbered
 
 # A subject whose ESS is below this share of the draws is split before another attempt.
 _SLOW = 0.2
+# With this share of divergences, the draws say nothing about where to split.
+_STUCK = 0.1
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ def sample(
     bound, rng = population.bound, subject_rng(seed, "", "hierarchy")
     subjects, tapes = bound.trials.subjects, Tapes.record(bound, bound.fixed_values)
     whole = approximate(population, tapes)
+    log_density()  # compiled here, and not by several threads at once
 
     def search(subject: int) -> Any:
         own = subject_rng(seed, subjects[subject], "modes")
@@ -55,6 +59,7 @@ def sample(
 
     found = map_subjects(search, len(subjects), "Finding modes", workers, progress)
     splits = {subject: split for subject, split in enumerate(found) if split}
+    visited = np.empty((0, population.n_coefficients))
     for attempt in settings.attempts():
         near = with_splits(population, tapes, whole, splits)
         density = JointDensity(population, tapes, near)
@@ -70,13 +75,29 @@ def sample(
             divergences=chains.divergences,
             target_accept=attempt.target_accept,
             thinning=attempt.thinning,
+            lost_mode=_outside(visited, draws.coefficients),
         )
-        posterior = Posterior(draws, near, chains.stats, diagnostics, faults(*worst(diagnostics)))
+        visited = np.vstack([visited, np.median(draws.coefficients, axis=1)])
+        posterior = Posterior(draws, near, chains.stats, diagnostics, problem_of(diagnostics))
         if not posterior.problem:
             break
+        if chains.stats["diverging"].mean() > _STUCK:
+            continue
         slow = np.flatnonzero(diagnostics.ess_bulk < _SLOW * attempt.chains * attempt.draws)
         splits = {s: cut for s in slow.tolist() if (cut := across_slowest(x[:, :, s]))} | splits
     return posterior
+
+
+def problem_of(diagnostics: xr.Dataset) -> str:
+    """The checks that a hierarchy fails, or an empty string."""
+    lost = "an earlier run found another mode" if diagnostics.lost_mode else ""
+    return ", ".join(filter(None, [faults(*worst(diagnostics)), lost]))
+
+
+def _outside(visited: Floats, coefficients: Floats) -> bool:
+    """Whether earlier chains settled where these never go. New starts can hide that."""
+    low, high = coefficients.min(axis=(0, 1)), coefficients.max(axis=(0, 1))
+    return bool(((visited < low) | (visited > high)).any())
 
 
 def worst(diagnostics: xr.Dataset) -> tuple[float, float, int]:
@@ -91,11 +112,19 @@ def labelled(population: Population, draws: Draws) -> dict[str, xr.Dataset]:
     bound, dims = population.bound, ("chain", "draw")
     values = np.stack(slot_columns(population, draws), axis=-1)
     values[:, :, ~bound.met | (bound.trials.n_answered == 0)[:, None]] = np.nan
+    scales = {
+        f"{name}_{suffix}": {"scale": link}
+        for name, link in population.links.items()
+        for suffix in ("mean", "sd", "effect")
+    }
     groups = [
-        xr.DataArray(found.values, found.axes, (*dims, *found.axes), name)
+        xr.DataArray(found.values, found.axes, (*dims, *found.axes), name, scales.get(name))
         for name, found in group_variables(population, draws).items()
     ]
-    posterior = xr.merge([*groups, bound.label(values, dims)], join="outer")
+    posterior = xr.merge(
+        [*groups, bound.label(values, dims)], join="outer", combine_attrs="drop_conflicts"
+    )
+    posterior.attrs = {}
     parts = {"posterior": posterior, "contrasts": contrast_draws(population, draws)}
     return {name: numbered(part) for name, part in parts.items() if part.data_vars}
 
@@ -117,10 +146,10 @@ def _diagnose(population: Population, draws: Draws, x: Floats, near: Approximati
     names, group_r_hat, group_ess = [], [], []
     for name, found in group_variables(population, draws).items():
         flat = found.values.reshape(*found.values.shape[:2], -1)
-        own_r_hat, own_ess = mixing(flat[..., ~np.isnan(flat[0, 0])])
+        own_r_hat, own_ess = mixing(flat[..., np.ptp(flat, axis=(0, 1)) > 0])
         names.append(name)
-        group_r_hat.append(own_r_hat.max())
-        group_ess.append(own_ess.min())
+        group_r_hat.append(own_r_hat.max() if own_r_hat.size else np.inf)
+        group_ess.append(own_ess.min() if own_ess.size else 0)
     forms = np.array(["non-centred", "partly centred", "centred"], object)
     return xr.Dataset(
         {

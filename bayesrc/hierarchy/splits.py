@@ -74,8 +74,10 @@ def across_slowest(x: Floats) -> Split | None:
     return _between(np.array([piece.mean(axis=0) for piece in pieces]), covariances)
 
 
-def _between(centres: Floats, covariances: Floats) -> Split:
+def _between(centres: Floats, covariances: Floats) -> Split | None:
     """Fisher's discriminant, with its threshold equally many SDs from both centres."""
     gate = np.linalg.pinv(covariances.mean(axis=0), hermitian=True) @ (centres[0] - centres[1])
-    widths = np.sqrt(covariances @ gate @ gate)
+    if not ((variances := covariances @ gate @ gate) > 0).all():
+        return None
+    widths = np.sqrt(variances)
     return Split(gate, float(-(centres @ gate) @ widths[::-1] / widths.sum()), centres)

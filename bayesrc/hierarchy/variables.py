@@ -81,13 +81,19 @@ def gathered(
     inner: dict[str, pd.Index],
     of: Callable[[Predictor], Any],
     xp: Any = np,
+    of_fixed: Callable[[Any], Any] = lambda slot: np.nan,
 ) -> Variable:
-    """Join what each of a parameter's predictors gives, flat in its last axis, NaN where fixed."""
+    """Join what each predictor of a parameter gives, flat in its last axis, or each fixed slot."""
     outer = population.axes(name)
     parts = {p.position: of(p) for p in population.predictors if p.parameter == name}
     like = next(iter(parts.values()))
     positions = np.ndindex(*map(len, outer.values()))
-    joined = xp.stack([parts.get(at, like * np.nan) for at in positions], axis=-2)
+    slots = population.bound.slots[population.bound.layouts[name].slots]
+    filled = [
+        parts[at] if at in parts else xp.zeros_like(like) + of_fixed(slot)
+        for at, slot in zip(positions, slots, strict=False)
+    ]
+    joined = xp.stack(filled, axis=-2)
     axes = outer | inner
     leading = (like.shape[i] for i in range(like.ndim - 1))
     return Variable(joined.reshape((*leading, *map(len, axes.values()))), axes)
@@ -105,7 +111,7 @@ def _of_parameter(population: Population, name: str, draws: Draws, xp: Any) -> d
         return draws.spreads[..., np.unique(population.spread_of[predictor.deviations])]
 
     parts: dict[str, tuple[dict[str, pd.Index], Callable[[Predictor], Any]]] = {
-        "mean": ({}, lambda p: p.prior.centre + p.prior.scale * own(p)[..., :1]),
+        "mean": ({}, lambda p: p.prior.origin + p.prior.scale * own(p)[..., :1]),
         "sd": (
             {} if terms.tolist() == ["Intercept"] else {f"{name}_varying": terms},
             lambda p: p.prior.scale * design.varying_units * spreads(p),
@@ -118,6 +124,8 @@ def _of_parameter(population: Population, name: str, draws: Draws, xp: Any) -> d
             lambda p: p.prior.scale * (own(p) @ design.effects.to_numpy().T),
         )
     return {
-        f"{name}_{suffix}": gathered(population, name, inner, of, xp)
+        f"{name}_{suffix}": gathered(population, name, inner, of, xp, lambda slot: slot.fixed)
+        if suffix == "group"
+        else gathered(population, name, inner, of, xp)
         for suffix, (inner, of) in parts.items()
     }

@@ -9,7 +9,7 @@ from bayesrc.errors import InputError, require_count
 
 LARGEST_R_HAT = 1.01
 LEAST_ESS = 400
-STATS = {"diverging": np.bool_, "energy": np.float32, "n_steps": np.int16}
+STATS = {"diverging": np.bool_, "energy": np.float64, "n_steps": np.int16}
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,12 @@ def slot_draws(model: Model, trials: Trials, result: xr.DataTree) -> tuple[Bound
     group = next((name for name in ("posterior", "prior") if name in groups), None)
     if group is None or "priors" not in result.attrs:
         raise InputError("Expected the result of fit or of sample_prior.")
+    theirs, ours = json.loads(result.attrs["task"]), json.loads(trials.task.to_json())
+    if differing := [key for key in ("actions", "reward_range") if theirs[key] != ours[key]]:
+        raise InputError(
+            f"The result is of other trials: its {differing[0]} is {theirs[differing[0]]}, and not "
+            f"{ours[differing[0]]}."
+        )
     bound = bind(model, trials, json.loads(result.attrs.get("conditions", "{}")))
     recorded = json.loads(result.attrs["priors"])
     fixed = {name: value for name, value in recorded.items() if not isinstance(value, str)}

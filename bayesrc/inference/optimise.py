@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from bayesrc.arrays import Floats, Ints
+from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.engine.native import call
 from bayesrc.inference.density import Density
 
@@ -18,6 +18,8 @@ _LONGEST_STEP = 1.5
 _LEAST_CURVATURE = 1e-3
 # The gain, in nats, that one more Newton step may promise at a point called a maximum.
 _LARGEST_SHORTFALL = 1e-4
+# In nats, above the centre of the prior on a logarithm.
+_FAR = 5.0
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,13 @@ class Mode:
     curvatures: Floats
     axes: Floats
     converged: bool
+    at_reach: Bools
 
     @property
     def undetermined(self) -> Ints:
         """The coordinates that take part in a flat direction: not identified, or at a limit."""
         flat = self.axes[:, self.curvatures < _LEAST_CURVATURE]
-        return np.flatnonzero((flat**2).sum(axis=1) > 0.01)
+        return np.flatnonzero((flat**2).sum(axis=1) + self.at_reach > 0.01)
 
     @property
     def standard_errors(self) -> Floats:
@@ -77,14 +80,17 @@ def runaways(density: Density, mode: Mode) -> Ints:
     """The coordinates whose values the density would take to infinity.
 
     Along such a flat direction it falls towards the prior's centre, and never falls away from it.
+    Or the direction was cut short where some logarithm or logit reached its limit.
     """
     flat = mode.axes[:, mode.curvatures < _LEAST_CURVATURE]
     outward = flat @ (mode.x @ flat)
     inner, outer = density(np.array([mode.x - outward, mode.x + outward])) - mode.height
-    lower, upper = density.scales.rows[:, :2].T
-    open_ended = np.where(outward > 0, upper == np.inf, lower == -np.inf)
     moving = np.abs(outward) > 0.1 * np.abs(outward).max(initial=0)
-    return np.flatnonzero(open_ended & moving & (inner < -_LARGEST_SHORTFALL < outer))
+    moving &= inner < -_LARGEST_SHORTFALL < outer
+    lower, upper, _, scale, _ = density.scales.rows.T
+    if len(mode.undetermined):
+        moving |= (lower > -np.inf) & (scale * mode.x > _FAR)
+    return np.flatnonzero(moving & np.where(mode.x > 0, upper == np.inf, lower == -np.inf))
 
 
 def _examine(density: Density, x: Floats, height: float) -> Mode:
@@ -94,7 +100,10 @@ def _examine(density: Density, x: Floats, height: float) -> Mode:
     hessian = np.nan_to_num((below - above) / 2e-5, posinf=0, neginf=0)
     curvatures, axes = np.linalg.eigh((hessian + hessian.T) / 2)
     shortfall = 0.5 * ((gradients[0] @ axes) ** 2 / curvatures.clip(_LEAST_CURVATURE)).sum()
-    return Mode(x, height, curvatures, axes, bool(shortfall < _LARGEST_SHORTFALL))
+    lower, upper, _, scale, reach = density.scales.rows.T
+    at_reach = np.isfinite([lower, upper]).any(axis=0) & (np.abs(scale * x) > 0.75 * reach)
+    converged = shortfall < _LARGEST_SHORTFALL or at_reach.any()
+    return Mode(x, height, curvatures, axes, bool(converged), at_reach)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

@@ -1,5 +1,6 @@
 """From standardised coordinates x (see `Prior`) to parameters' values and prior densities."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from bayesrc.engine.native import call, onwards
 from bayesrc.engine.priors import Prior
 
 _LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
+_TRUNCATED = -1
 
 
 class Scales:
@@ -32,11 +34,13 @@ class Scales:
 
 
 def own_density(prior: Prior) -> int:
-    """The address of a user's prior, or 0 for a default one.
+    """The address of a user's prior, or a code for a default one: 0 unless it is truncated.
 
     This compiles it, which PyTensor cannot do in several threads at once.
     """
-    return 0 if prior.distribution is None else prior.compiled.address
+    if prior.distribution is None:
+        return _TRUNCATED if prior.truncated else 0
+    return prior.compiled.address
 
 
 @njit(cache=True, error_model="numpy")
@@ -64,13 +68,22 @@ def constrain(x: float, scaling: Any) -> tuple[float, float, float]:
 def log_prior(x: float, scaling: Any, own: int, of_x: bool, pair: Any) -> tuple[float, float]:
     """A prior's log density and its slope in x. `own` is from `own_density`; `pair` is scratch.
 
-    Unless `of_x`, a user's prior is a density on the scale on which they stated it.
+    Unless `of_x`, any other prior is a density on the scale on which it is stated.
     """
     if not own:
         return -0.5 * x * x - _LOG_ROOT_2PI, -x
     value, slope, bend = constrain(x, scaling)
-    pair[0] = pair[1] = np.nan
-    call(own, (value, pair))
+    if own == _TRUNCATED:
+        lower, upper, scale = scaling[0], scaling[1], scaling[3]
+        z = (np.log(value / upper) - scaling[2]) / scale
+        ends = np.log(lower / upper) - scaling[2], -scaling[2]
+        mass = (math.erf(ends[1] / scale / 2**0.5) - math.erf(ends[0] / scale / 2**0.5)) / 2
+        # It is stated on the logarithm, which `of_x` first turns into a density of the value.
+        pair[0] = -0.5 * z * z - _LOG_ROOT_2PI - np.log(scale * mass) - of_x * np.log(value)
+        pair[1] = -(z / scale + of_x) / value
+    else:
+        pair[0] = pair[1] = np.nan
+        call(own, (value, pair))
     if of_x:
         return pair[0] + np.log(slope), pair[1] * slope + bend
     return pair[0], pair[1] * slope

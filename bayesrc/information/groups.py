@@ -13,11 +13,12 @@ from bayesrc.errors import listing, warn
 from bayesrc.information.group_mean import Mean, group_mean
 from bayesrc.trials.labels import BLANK, dimension_name
 
-MEASURES = "complexity", "bias"
+MEASURES = "complexity", "bias", "excess_bias"
 _SUFFIXES = "", "_lower", "_upper", "_p_positive"
 GROUP_NAMES = (
     "contrast",
     "subject_group",
+    "excess_bias",
     *(f"group_{measure}{suffix}" for measure in MEASURES for suffix in (*_SUFFIXES, "_n")),
     *(f"{measure}_difference{suffix}" for measure in MEASURES for suffix in _SUFFIXES),
 )
@@ -25,6 +26,9 @@ GROUP_NAMES = (
 
 def with_groups(placed: xr.Dataset, column: str, group: Ints, labels: pd.Index) -> xr.Dataset:
     """Add to the subjects' results those of their groups. See `tradeoff` for the variables."""
+    # The estimator gives optimal agents a bias that depends on their accuracy, so groups can differ
+    # in bias only because they differ in accuracy.
+    placed = placed.assign(excess_bias=placed.bias - placed.optimal_bias)
     dimension = unused_dimension(
         column, [*map(str, (*placed.variables, *placed.dims)), *GROUP_NAMES]
     )
@@ -43,7 +47,8 @@ def with_groups(placed: xr.Dataset, column: str, group: Ints, labels: pd.Index) 
     for measure in MEASURES:
         estimate = placed[measure]
         values, errors = (
-            placed[name].to_numpy().reshape(len(group), -1).T for name in (measure, f"{measure}_sd")
+            placed[name].to_numpy().reshape(len(group), -1).T
+            for name in (measure, f"{measure.removeprefix('excess_')}_sd")
         )
         counted = member[:, None] & ~np.isnan(values)
         means = [
@@ -67,7 +72,7 @@ def with_groups(placed: xr.Dataset, column: str, group: Ints, labels: pd.Index) 
 def gaps(grouped: xr.Dataset) -> list[str]:
     """Sentences that name the subjects left out of a mean, and the means without an interval."""
     dimension, found = grouped.attrs["group_dimension"], []
-    for measure in MEASURES:
+    for measure in MEASURES[:2]:
         lacking = grouped[measure].isnull()
         if lacking.all():
             continue  # `problem` says why

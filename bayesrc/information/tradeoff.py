@@ -79,6 +79,8 @@ def tradeoff(
         - by group, `group_complexity` and `group_bias`: the population's mean. Their `_n` counts
           the subjects who have a value; a warning names the others
         - by `contrast`, such as "patient - control", `complexity_difference` and `bias_difference`
+        - the same for `excess_bias`, which is bias less the optimal agent's. Compare groups on
+          this, since a difference in accuracy alone gives one in bias
 
         Each has a `_lower`, an `_upper` and a `_p_positive`, which allow for the spread between
         subjects and for each one's uncertainty.

@@ -1,8 +1,17 @@
 """What a model's file needs: `Model`, its declarations, and the functions it may apply."""
 
-from bayesrc.modeling.memory import ExpectedReward, Memory, PastChoices, PastRewards, RecentChoices
+from bayesrc.errors import ModelError
+from bayesrc.modeling.memory import (
+    ExpectedReward,
+    Memory,
+    OutcomeCount,
+    PastChoices,
+    PastRewards,
+    PlannedAdvantage,
+    RecentChoices,
+)
 from bayesrc.modeling.model import Model, Trial
-from bayesrc.modeling.parameters import By, Positive, Real, Setting, Unit
+from bayesrc.modeling.parameters import By, Positive, Real, Rescaled, Setting, Unit
 from bayesrc.modeling.symbols import dot, exp, log, maximum, minimum, sigmoid, sqrt, where
 
 __all__ = [
@@ -10,11 +19,15 @@ __all__ = [
     "ExpectedReward",
     "Memory",
     "Model",
+    "ModelError",
+    "OutcomeCount",
     "PastChoices",
     "PastRewards",
+    "PlannedAdvantage",
     "Positive",
     "Real",
     "RecentChoices",
+    "Rescaled",
     "Setting",
     "Trial",
     "Unit",

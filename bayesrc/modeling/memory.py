@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bayesrc.errors import ModelError
-from bayesrc.modeling.parameters import Declaration, Parameter, Setting
+from bayesrc.modeling.parameters import Declaration, Parameter, Positive, Setting
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +66,41 @@ class PastRewards(Declaration):
     """
 
     lags: int | Setting
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedAdvantage(Declaration):
+    """(Q − its mean over the actions on offer)·(1 + M·α), planned exactly under Dirichlet beliefs.
+
+    Each of M outcomes has the prior count α. A game is one state's trials within a block.
+
+    Attributes
+    ----------
+    alpha
+        It must be declared `within` limits, between which fitting interpolates.
+    depth
+        The choices to plan over, or `By` a condition. None is the rest of the game if the task
+        declares a horizon, and otherwise 2.
+    bins
+        None for the task's outcomes, or the number or the edges of bins for its rewards.
+    """
+
+    alpha: Positive
+    depth: int | Setting | None = None
+    bins: int | Setting | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.alpha, Positive) or self.alpha.within is None or self.alpha.lags:
+            raise ModelError(
+                "A plan needs its alpha declared as Positive(..., within=(low, high))."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class OutcomeCount(Declaration):
+    """How many outcomes the task has, or how many `bins` there are."""
+
+    bins: int | Setting | None = None
 
 
 class ExpectedReward(Declaration):

@@ -1,10 +1,12 @@
 """The base class of every model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from bayesrc.errors import ModelError, listing
-from bayesrc.modeling.parameters import Declaration, Parameter, Setting
+from bayesrc.modeling.parameters import Declaration, Parameter, Rescaled, Setting, shown
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class Model(Declaration):
         """Update the memories after an answered trial."""
 
     def __repr__(self) -> str:
-        options = ", ".join(f"{name}={value!r}" for name, value in self._options.items())
+        options = ", ".join(f"{name}={shown(value)}" for name, value in self._options.items())
         return f"{type(self).__name__}({options})"
 
 
@@ -118,6 +120,28 @@ def setting_value(model: Model, given: Any) -> Any:
     if not isinstance(given, Setting):
         return given
     return chosen_options(model).get(name_of(model, given), given.default)
+
+
+def rescalings(model: Model) -> list[tuple[str, str, Callable[[Any, Any], Any]]]:
+    """For each `Rescaled` pair: the one that follows, the one fitted, and the rule between them.
+
+    The rule takes the fitted one's value, and an object that has the model's values as attributes.
+    """
+    options, pairs = chosen_options(model), []
+    for name, member in declarations(model).items():
+        if isinstance(member, Rescaled):
+            source = name_of(model, member.of)
+            if name in options and source in options:
+                raise ModelError(f"Give {name} or {source}, not both: each follows from the other.")
+            if name in options:
+                pairs.append((source, name, partial(_rescale, member.by, -1)))
+            else:
+                pairs.append((name, source, partial(_rescale, member.by, 1)))
+    return list(pairs)
+
+
+def _rescale(by: Callable[[Any], Any], power: int, value: Any, values: Any) -> Any:
+    return value * by(values) if power > 0 else value / by(values)
 
 
 def chosen_options(model: Model) -> dict[str, Any]:

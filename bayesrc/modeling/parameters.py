@@ -1,11 +1,15 @@
 """A model's parameters and settings."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from bayesrc.errors import ModelError
+import pandas as pd
+
+from bayesrc.errors import ModelError, listing
+from bayesrc.trials.labels import BLANK, label_key, match
 from bayesrc.trials.task import Task
 
 
@@ -70,13 +74,29 @@ class Real(Parameter):
         return origin + self.mean * size, self.sd * size
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Positive(Parameter):
-    """A positive number, with a normal prior on its logarithm."""
+    """A positive number, with a normal prior on its logarithm.
+
+    With `within`, it is fitted only between those limits, and the prior is truncated to them.
+    """
 
     bounds = (0.0, math.inf)
+    within: tuple[float, float] | None = None
 
     def normal_prior(self, low: float, high: float) -> tuple[float, float]:
         return self.mean + math.log(self._unit_size(low, high)), self.sd
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Rescaled(Positive):
+    """The parameter `of`, times `by(model)`, which does arithmetic on its other parameters.
+
+    Results report both. If the user gives this one as a keyword, it is fitted in the other's place.
+    """
+
+    of: Positive
+    by: Callable[[Any], Any]
 
 
 class Unit(Parameter):
@@ -118,5 +138,30 @@ class By:
     condition: str | tuple[str, ...]
     value: Any = None
 
+    def by_level(self, name: str, levels: pd.Index) -> list[Any]:
+        """What is given for each level, or None."""
+        if not isinstance(self.value, Mapping):
+            return [self.value] * len(levels)
+        if unknown := [key for key in self.value if match([key], levels)[0] == BLANK]:
+            raise ModelError(
+                f"{name} is given for {listing(unknown)}, but the levels of {self.condition!r} "
+                f"are {listing(levels)}."
+            )
+        given = {label_key(level): value for level, value in self.value.items()}
+        return [given.get(label_key(level)) for level in levels]
+
     def __repr__(self) -> str:
-        return f"By({self.condition!r}{'' if self.value is None else f', {self.value!r}'})"
+        return f"By({self.condition!r}{'' if self.value is None else f', {shown(self.value)}'})"
+
+
+def shown(option: Any) -> str:
+    """An option as text, with a prior by its name and numbers."""
+    if isinstance(option, Mapping):
+        return f"{{{', '.join(f'{key!r}: {shown(value)}' for key, value in option.items())}}}"
+    if getattr(option, "owner", None) is None:
+        return repr(option)
+    from pymc.printing import str_for_dist
+
+    with suppress(ValueError, AttributeError, TypeError):
+        return str_for_dist(option).rpartition("~ ")[2]
+    return repr(option)

@@ -90,7 +90,7 @@ def _of_games(games: object) -> _Choices:
     return _Choices(np.zeros_like(game), game, action, reward, offered)
 
 
-def _outcomes(reward: Floats, outcomes: Any, bins: Any) -> tuple[Ints, Floats]:
+def outcome_codes(reward: Floats, outcomes: Any, bins: Any) -> tuple[Ints, Floats]:
     """Each reward's outcome, and the outcomes' values: for bins, their midpoints."""
     if bins is None:
         if outcomes is None or len(outcomes) < 2:
@@ -110,7 +110,7 @@ def _outcomes(reward: Floats, outcomes: Any, bins: Any) -> tuple[Ints, Floats]:
 
 def _tally(choices: _Choices, n_subjects: int, outcomes: Any, bins: Any) -> xr.Dataset:
     subject, game, action, reward, offered = choices
-    outcome, values = _outcomes(reward, outcomes, bins)
+    outcome, values = outcome_codes(reward, outcomes, bins)
     by_arm = pd.Series(outcome).groupby([game, action])
     earlier, as_first = (
         by_arm.cumcount().to_numpy(),

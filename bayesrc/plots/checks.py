@@ -16,6 +16,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 from bayesrc.checks.cells import cell_name, each_cell, require_check
 from bayesrc.errors import InputError, listing
 from bayesrc.plots.style import COLOURS, DASHES, MARKERS, axes_or_new
+from bayesrc.results import part_of
 from bayesrc.trials.labels import BLANK, match
 
 _REWARD = "Mean reward per trial"
@@ -132,6 +133,7 @@ def plot_frontier_check(
 
 def plot_check(check: xr.DataTree, figure: Figure | None = None) -> Figure:
     """All of a predictive check, with a row for each group, in this empty figure or a new one."""
+    check = part_of(check, "posterior_check")
     require_check(check)
     grouped = "group" in check.attrs
     groups = check["learning"][check.attrs["group"]].to_numpy() if grouped else [None]

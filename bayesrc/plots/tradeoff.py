@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from bayesrc.plots.style import COLOURS, DASHES, MARKERS, axes_or_new
+from bayesrc.results import part_of
 
 _MOST_IN_LEGEND = 14
 _MEAN: dict[str, Any] = {"markersize": 10, "markeredgecolor": "black"}
@@ -24,6 +25,7 @@ def plot_tradeoff(tradeoff: xr.Dataset | xr.DataTree, ax: Axes | None = None) ->
     groups of subjects, these take the colours, and large markers show their means.
     """
     ax = axes_or_new(ax)
+    tradeoff = part_of(tradeoff, "tradeoff")
     placed = tradeoff.to_dataset() if isinstance(tradeoff, xr.DataTree) else tradeoff
     condition = next((dim for dim in placed.complexity.dims if dim != "subject"), None)
     levels = (

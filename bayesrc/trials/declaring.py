@@ -13,6 +13,7 @@ from bayesrc.trials.labels import as_list
 from bayesrc.trials.structure import Trials
 from bayesrc.trials.table import Table
 from bayesrc.trials.task import Task
+from bayesrc.trials.unknown_arms import concentration
 
 MOST_LISTED_OUTCOMES = 32
 
@@ -81,7 +82,9 @@ class DeclaredRewards:
             return replace(task, reward_source="correct", correct_pays=rates)
         scope = payoffs.coarsest_pooling(trials)
         estimate = payoffs.estimated_table(trials) if scope == "study" else None
-        return replace(task, reward_source=scope, reward_table=estimate)
+        pulls = payoffs.situations(trials, scope)[0], trials.state, trials.action, trials.reward
+        alike = concentration(*pulls, len(task.actions))
+        return replace(task, reward_source=scope, reward_table=estimate, concentration=alike)
 
 
 def _finite(option: str, values: Any, size: int | None = None) -> Floats:

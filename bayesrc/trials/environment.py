@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from bayesrc.arrays import Bools, Floats, Ints
+from bayesrc.arrays import Bools, Floats
 from bayesrc.errors import warn
 from bayesrc.trials.payoffs import complete_payoffs, payoffs
 from bayesrc.trials.structure import Trials
 from bayesrc.trials.task import REWARD_SOURCES
+from bayesrc.trials.unknown_arms import Pools, draw_rewards
 
 
 class Environment:
@@ -31,21 +32,22 @@ class Environment:
         """Shape (replicate, trial, action)."""
         action, reward = self._trials.action[rows], self._trials.reward[rows]
         n_actions = len(self._trials.task.actions)
-
-        def resample(keys: Floats | Ints) -> tuple[Floats, Floats]:
-            return _resample(keys, action, reward, rng.random((replicates, *keys.shape)))
-
         if self._task_has_means:
-            means = np.nan_to_num(self._expected.on(rows))
-            return self._around(means, *resample(means), rng)
+            means, answered = np.nan_to_num(self._expected.on(rows)), action >= 0
+            codes, distinct = pd.factorize(means.ravel())
+            pool = codes.reshape(means.shape)
+            pools = Pools(pool[answered, action[answered]], reward[answered], len(distinct))
+            drawn = pools.draw(pool, rng.random((replicates, *pool.shape)))
+            return self._around(means, drawn, pools.means[pool], rng)
 
-        drawn = np.full((replicates, len(action), n_actions), np.nan)
-        for situation in self._expected.index[rows], self._trials.state[rows]:
-            pools = situation[:, None] * np.int64(n_actions) + np.arange(n_actions)
-            drawn = np.where(np.isnan(drawn), resample(pools)[0], drawn)
-            if (np.isnan(drawn[0]) & self._playable(rows)).any():
-                self.guessed = True
-        return np.where(np.isnan(drawn), resample(0 * pools)[0], drawn)
+        situation, shape = self._expected.index[rows], (replicates, len(action), n_actions)
+        arms = situation[:, None] * np.int64(n_actions) + np.arange(n_actions)
+        weight = self._trials.task.concentration
+        taken = arms[action >= 0, action[action >= 0]]
+        self.guessed |= bool((~np.isin(arms, taken) & self._playable(rows)).any())
+        return draw_rewards(
+            situation, self._trials.state[rows], (action, reward), weight, shape, rng
+        )
 
     def describe(self) -> str:
         """One sentence on where the rewards drawn so far came from."""
@@ -55,10 +57,10 @@ class Environment:
             where = " in the same block" if task.reward_source == "block" else ""
             if task.condition is not None and task.reward_source != "study":
                 where += f" at the same level of {task.condition}"
-            otherwise = ", or another of their rewards if there was none" if self.guessed else ""
             return (
-                f"{opening} a random one of the rewards that the subject got for that state and "
-                f"action{where}{otherwise}."
+                "The task declares no rewards, so misfit may come from this estimate of them. "
+                f"{opening} a mix of what the subject got for that state and action{where}, and "
+                "of what actions paid them when first tried."
             )
         source = REWARD_SOURCES[task.reward_source]
         known = self._expected.values[~np.isnan(self._expected.values)]
@@ -78,9 +80,8 @@ class Environment:
         if self.guessed:
             warn(
                 "The task declares no rewards, and some actions were never taken in their state. "
-                "They pay what that state and action paid the subject in other blocks or, failing "
-                "that, any reward of theirs. Give a correct column or a reward table to simulate "
-                "the real task."
+                "They pay as other actions did when the subject first tried them. Give a correct "
+                "column or a reward table to simulate the real task."
             )
 
     def _around(
@@ -104,19 +105,3 @@ class Environment:
 
 def _spans(outcomes: tuple[float, ...], means: Floats) -> bool:
     return bool(((outcomes[0] <= means) & (means <= outcomes[-1])).all())
-
-
-def _resample(
-    keys: Floats | Ints, action: Ints, reward: Floats, uniform: Floats
-) -> tuple[Floats, Floats]:
-    """For each trial and action, draws from the rewards observed under its key, and their mean."""
-    codes, distinct = pd.factorize(keys.ravel())
-    pool, answered = codes.reshape(keys.shape), np.flatnonzero(action >= 0)
-    observed = pool[answered, action[answered]]
-    sizes = np.bincount(observed, minlength=len(distinct))
-    # An empty pool points at the NaN on the end.
-    pools = np.append(reward[answered][np.argsort(observed, kind="stable")], np.nan)
-    starts = np.where(sizes > 0, sizes.cumsum() - sizes, -1)
-    sums = np.bincount(observed, reward[answered], len(distinct))
-    means = np.where(sizes > 0, sums / sizes.clip(1), np.nan)
-    return pools[starts[pool] + (uniform * sizes[pool]).astype(int)], means[pool]

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.errors import InputError, counted, listing
-from bayesrc.trials import payoffs
+from bayesrc.trials import games, payoffs
 from bayesrc.trials.correct import read_correct
 from bayesrc.trials.declaring import DeclaredRewards
 from bayesrc.trials.labels import BLANK, as_list, encode, hashable, label_key
@@ -48,6 +48,8 @@ def read_trials(
     correct_pays: tuple[float, float] | None = None,
     condition: str | None = None,
     practised: bool = False,
+    horizon: int | None = None,
+    visible: Literal["one_new"] | None = None,
     task: Task | None = None,
 ) -> Trials:
     """Read one row a trial from a CSV file or a DataFrame.
@@ -79,8 +81,13 @@ def read_trials(
         The covariate that the task varies, such as set size.
     practised
         Whether subjects knew the rewards from the start.
+    horizon
+        The number of choices in a bandit game, if subjects knew it.
+    visible
+        "one_new" if the screen showed the arms tried in the game and one more, in the order of the
+        actions. It is recognised without this if a column gives the available actions.
     task
-        The task of trials read earlier, in place of the seven options above.
+        The task of trials read earlier, in place of the nine options above.
 
     Raises
     ------
@@ -89,7 +96,7 @@ def read_trials(
     """
     declarations = actions, outcomes, reward_range, reward_table, correct_pays, condition
     if task is not None:
-        if practised or any(option is not None for option in declarations):
+        if practised or any(option is not None for option in (*declarations, horizon, visible)):
             raise InputError("Give either task, or the options that declare a task, not both.")
         actions, outcomes, reward_range = task.actions, task.outcomes, task.reward_range
 
@@ -178,10 +185,18 @@ def read_trials(
     if subject_covariates is not None:
         trials = _join_subjects(trials, Table.load(subject_covariates), names.get("subject"))
     if task is None:
+        if visible not in (None, "one_new"):
+            raise InputError(f"visible must be 'one_new' or None, not {visible!r}.")
+        shown = visible or ("one_new" if games.shows_one_new(trials) else None)
         task = declared.complete(trials, actions_declared=actions is not None)
+        task = replace(task, horizon=horizon, visible=shown or "all")
     elif task.reward_source == "correct" and best is None:
         raise InputError("The task takes its rewards from a correct column. Name it.")
     trials = replace(trials, task=task)
+    if task.horizon is not None:
+        games.require_horizon(trials, task.horizon)
+    if task.visible == "one_new":
+        trials = replace(trials, available=games.one_new_offers(trials))
     if task.condition is not None:
         trials.levels(task.condition)
     return trials

@@ -16,12 +16,16 @@ from bayesrc.trials.labels import (
     decode,
     encode,
     label_key,
+    match,
     positions,
     stands_for_missing,
+    take_codes,
 )
 from bayesrc.trials.task import Task
 
 MOST_LEVELS = 100
+# The condition that numbers each subject's blocks from 1, whatever their labels.
+NTH_BLOCK = "nth_block"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,6 +107,11 @@ class Trials:
         """Each subject's number of answered trials."""
         return np.bincount(self.subject[self.answered], minlength=len(self.subjects))
 
+    @cached_property
+    def earlier_visits(self) -> Ints:
+        """How many trials of the block came before in the same state, missed ones included."""
+        return pd.Series(self.state).groupby([self.block, self.state]).cumcount().to_numpy()
+
     def rows_of(self, subject: int) -> slice:
         """The trials of the subject at this position in `subjects`."""
         return slice(*self._subject_starts[subject : subject + 2])
@@ -134,6 +143,8 @@ class Trials:
             )
         if role == "block":
             values = pd.Series(self.blocks[self.block])
+        elif role == NTH_BLOCK:
+            values = pd.Series(self.block - self.block[self._subject_starts[:-1]][self.subject] + 1)
         elif role == "state":
             values = pd.Series(decode(self.state, self.states))
         elif column in self.covariates:
@@ -142,6 +153,9 @@ class Trials:
             choices = listing(["block", "state", *self.covariates], most=30)
             raise InputError(f"There is no condition {column!r}. The trials have: {choices}.")
         codes, labels = encode(values)
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            order = np.argsort(match(labels, values.cat.categories))
+            codes, labels = take_codes(np.argsort(order), codes), labels[order]
         if role is None and len(labels) > MOST_LEVELS:
             raise InputError(
                 f"{column!r} has {len(labels):,} different values, and a condition can have at "
@@ -151,7 +165,7 @@ class Trials:
             raise InputError(
                 f"The condition {column!r} is empty on {counted(lacking.sum(), 'answered trial')} "
                 f"of subject {listing(self.subjects[np.unique(self.subject[lacking])])}. "
-                "Fill it in, or leave those trials out."
+                "Fill it in, or leave out those trials or subjects."
             )
         if (codes == BLANK).any():
             known = pd.Series(codes).where(codes != BLANK)
@@ -204,6 +218,12 @@ class Trials:
         present = np.unique(codes)
         if len(present) < 2:
             raise InputError(f"{column!r} is the same for every subject, so there are no groups.")
+        alone = int((np.bincount(group[group != BLANK]) == 1).sum())
+        if alone > max(2, len(present) / 2):
+            raise InputError(
+                f"{column!r} gives {alone} subjects a group of their own. If it is a measurement, "
+                f"fit it as a slope, with a formula such as 'tau ~ {column}'."
+            )
         return np.where(group == BLANK, BLANK, np.searchsorted(present, group)), labels[present]
 
     def without(self, left_out: Bools) -> "Trials":

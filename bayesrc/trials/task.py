@@ -40,6 +40,12 @@ class Task:
         The covariate that the task varies, if any.
     practised
         Whether subjects knew the rewards from the start.
+    concentration
+        Where rewards are not declared: how alike the actions are, in pulls. Simulations use it.
+    horizon
+        The number of choices in a game (one state's trials in a block), if subjects knew it.
+    visible
+        "one_new" if each trial shows the arms tried in its game and one more, else "all".
     """
 
     actions: tuple[Any, ...]
@@ -50,6 +56,9 @@ class Task:
     correct_pays: dict[str, tuple[float, float]] | None = None
     condition: str | None = None
     practised: bool = False
+    concentration: float = 1.0
+    horizon: int | None = None
+    visible: Literal["all", "one_new"] = "all"
 
     @property
     def graded(self) -> bool:

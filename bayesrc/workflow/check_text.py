@@ -39,6 +39,8 @@ def summarize_check(check: xr.DataTree) -> str:
         interval = f"{gap.lower:.4g} to {gap.upper:.4g}"
         lines.append(sentence(f"- {place}: {gap.observed:.4g} against {interval}"))
     lines.append(sentence(check.attrs["environment"]))
+    if "fit_verdict" in check.attrs:
+        lines.append(sentence(f"The check uses the fit as it is. {check.attrs['fit_verdict']}"))
     if named := name_problems(check["subjects"].to_dataset().problem):
         lines.append(sentence(f"Left out of both data and replicates: {named}."))
     if named := name_problems(check["subjects"].to_dataset().frontier_problem):

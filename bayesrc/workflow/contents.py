@@ -2,24 +2,37 @@
 
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
+from bayesrc.results import part_of
 from bayesrc.workflow import output, tables
 
 
 def contents(results: xr.DataTree, file: str) -> Any:
     """None if the results have nothing for this file."""
-    pooled = results.children.get("hierarchy", results)
+    pooled = part_of(results, "hierarchy")
     match file:
         case output.SUBJECTS:
             return tables.subjects(results)
         case output.GROUP_VALUES:
-            return tables.group_values(pooled).reset_index()
+            return _with_tradeoff(tables.group_values(pooled), results, "group_{}")
         case output.CONTRASTS:
             return (
-                tables.contrasts(pooled).reset_index() if "contrasts" in pooled.children else None
+                _with_tradeoff(tables.contrasts(pooled), results, "{}_difference")
+                if "contrasts" in pooled.children
+                else None
             )
     return _figure(results, file)
+
+
+def _with_tradeoff(table: pd.DataFrame, results: xr.DataTree, pattern: str) -> pd.DataFrame:
+    if "tradeoff" in results.children:
+        rows = tables.tradeoff_by_group(results["tradeoff"].to_dataset(), pattern)
+        table = pd.concat(
+            [table, rows.reindex(columns=table.columns).rename_axis(table.index.name)]
+        )
+    return table.reset_index()
 
 
 def _figure(results: xr.DataTree, file: str) -> Any:

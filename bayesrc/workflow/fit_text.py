@@ -43,20 +43,21 @@ def hierarchy_lines(result: xr.DataTree) -> list[str]:
     """The verdict, the groups' values and spreads, and the contrasts."""
     values = tables.group_values(result).rename_axis(None).drop(columns="sd")
     formulas = json.loads(result.attrs["formula"])
+    links = json.loads(result.attrs["links"])
     variable = values.index.str.partition("[").get_level_values(0)
 
     def having(suffix: str) -> pd.DataFrame:
-        return values[variable.isin([f"{name}_{suffix}" for name in formulas])]
+        return values[variable.str.endswith(f"_{suffix}")]
 
     lines = [
         f"Hierarchical fit of {result.attrs['model']}, with {tables.CI_PROB:.0%} intervals",
         sentence(result.attrs["verdict"]),
-        *(sentence(f"{name} {formula}") for name, formula in formulas.items()),
+        *(sentence(f"{links[name]} {formula}") for name, formula in formulas.items()),
         "",
         sentence("A typical subject's values:"),
         table(having("group")),
         "",
-        sentence("Spreads between subjects, on each parameter's log, logit or own scale:"),
+        sentence("Spreads between subjects, on the scales of the formulas above:"),
         table(
             pd.concat(
                 [
@@ -96,7 +97,9 @@ def validation_lines(scored: xr.Dataset) -> list[str]:
         table(frame),
     ]
     close = frame.index[1:][~(frame.elpd_diff < -2 * frame.dse).to_numpy()[1:]]
-    if len(close):
+    if (scored.problem != "").any():
+        lines.append(sentence("Some scores are in doubt, so no model is named the best."))
+    elif len(close):
         verdict = f"The data do not decide between {frame.index[0]} and {listing(close)}"
         lines.append(sentence(f"{verdict}: the difference is within two standard errors."))
     elif len(frame) > 1:

@@ -1,17 +1,14 @@
 """What the trade-off and the comparison say about groups, in a few lines of text."""
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
 from bayesrc.errors import listing
-from bayesrc.information.groups import MEASURES, gaps
+from bayesrc.information.groups import gaps
 from bayesrc.results import name_problems
 from bayesrc.workflow.text import sentence, table
 
 DECISIVE = 0.95
-# In nats: a Bayes factor of 3 between a subject's best model and the next.
-_CLEAR_LEAD = np.log(3)
 
 
 def tradeoff_group_lines(placed: xr.Dataset) -> list[str]:
@@ -19,13 +16,16 @@ def tradeoff_group_lines(placed: xr.Dataset) -> list[str]:
     if "group" not in placed.attrs:
         return []
     lines = [f"Trade-off by {placed.attrs['group']}, with {placed.attrs['ci_prob']:.0%} intervals"]
-    for measure in MEASURES:
+    for measure in "complexity", "bias":
         if placed[measure].isnull().all():
             lines.append(sentence(f"No subject has a {measure}, so the groups have none."))
         elif not placed[f"{measure}_sd"].fillna(0).any() and not placed[measure].fillna(0).any():
             lines.append(sentence(f"Every subject's {measure} is zero, so groups cannot differ."))
-        else:
+        elif measure == "complexity":
             lines += _measure(placed, measure)
+        else:
+            lines.append(sentence("Excess bias is bias less an equally accurate optimal agent's."))
+            lines += _measure(placed, "excess_bias")
     return [*lines, *map(sentence, gaps(placed))]
 
 
@@ -45,7 +45,8 @@ def comparison_group_lines(compared: xr.Dataset) -> list[str]:
 def _measure(placed: xr.Dataset, measure: str) -> list[str]:
     units = placed[measure].attrs.get("units")
     ends = {"_lower": "lower", "_upper": "upper"}
-    heading = f"{measure} ({units})" if units else measure
+    name = measure.replace("_", " ")
+    heading = f"{name} ({units})" if units else name
     means = _frame(placed, f"group_{measure}", {"": heading, **ends, "_n": "subjects"})
     differences = _frame(
         placed, f"{measure}_difference", {"": "difference", **ends, "_p_positive": "P(> 0)"}
@@ -55,12 +56,12 @@ def _measure(placed: xr.Dataset, measure: str) -> list[str]:
         placed[f"{measure}_difference_upper"] < 0,
     )
     verdicts = [
-        f"The interval for {measure} lies {side} zero for {_contrasts(found)}."
+        f"The interval for {name} lies {side} zero for {_contrasts(found)}."
         for side, found in (("above", above), ("below", below))
         if found.any()
     ]
     if not verdicts:
-        verdicts.append(f"The data do not decide whether the groups differ in {measure}.")
+        verdicts.append(f"The data do not decide whether the groups differ in {name}.")
     elif not (above | below).all():
         verdicts.append("The data do not decide the rest.")
     return [table(means), table(differences), sentence(" ".join(verdicts))]
@@ -102,16 +103,10 @@ def _families(compared: xr.Dataset) -> list[str]:
 
 def _groups(compared: xr.Dataset) -> list[str]:
     share = compared.groups_share_probability.item()
-    ranked = np.sort(compared.log_evidence[compared.included], axis=1)
     if share < 1 - DECISIVE:
         verdict = "The groups differ in how often each model occurs"
     elif share <= DECISIVE:
         verdict = "The data do not decide whether the groups share frequencies of models"
-    elif np.median(ranked[:, -1] - ranked[:, -2]) < _CLEAR_LEAD:
-        verdict = (
-            "The data do not decide: most subjects' evidence favours no model, and the test then "
-            "leans towards shared frequencies"
-        )
     else:
         verdict = "The groups share frequencies of models"
     frame = _selections(compared, "group").assign(subjects=compared.group_size.to_numpy())

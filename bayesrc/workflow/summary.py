@@ -23,6 +23,8 @@ def summarize(results: xr.DataTree | xr.Dataset) -> str:
     It may come from `analyze`, `fit`, `tradeoff`, `compare`, `cross_validate` or
     `predictive_check`, or be a `results.nc` opened with `xarray.open_datatree`.
     """
+    if isinstance(results, xr.DataTree) and not results.children:
+        results = results.to_dataset()
     if isinstance(results, xr.Dataset):
         parts = {name: results for name, mark in _MARKS.items() if mark in results}
         results = xr.DataTree.from_dict(parts)
@@ -39,7 +41,7 @@ def _sections(results: xr.DataTree) -> list[list[str]]:
     if "tradeoff" in parts:
         placed = parts["tradeoff"].to_dataset()
         sections += [_tradeoff(placed), tradeoff_group_lines(placed)]
-    if "posterior" in parts:
+    if "posterior" in parts and "diagnostics" in parts:
         plain = hierarchy_lines if results.attrs.get("hierarchical") else separate_lines
         sections.append(_posterior(results) if analysed else plain(results))
     if "comparison" in parts:

@@ -6,6 +6,7 @@ import xarray as xr
 
 from bayesrc.comparison.cross_validation import problems_by_subject
 from bayesrc.hierarchy.contrasts import contrasts as summarise_contrasts
+from bayesrc.information.groups import MEASURES
 from bayesrc.results import flattened
 
 CI_PROB = 0.9
@@ -23,9 +24,10 @@ def subjects(results: xr.DataTree) -> pd.DataFrame:
         problems["frontier"] = groups["tradeoff"].problem
     if "posterior" in groups:
         parts.append(by_subject(_estimates(groups["posterior"], groups.get("standard_error"))))
-        checks = "r_hat", "ess_bulk", "divergences", "loglik", "bic", "diverged"
+        checks = "r_hat", "ess_bulk", "divergences", "loglik", "bic", "diverged", "_identified"
         diagnostics = groups["diagnostics"]
-        parts.append(by_subject(diagnostics[[name for name in checks if name in diagnostics]]))
+        kept = [name for name in map(str, diagnostics) if name.endswith(checks)]
+        parts.append(by_subject(diagnostics[kept]))
         problems["posterior"] = diagnostics.problem
     if "comparison" in groups:
         compared = groups["comparison"]
@@ -73,6 +75,17 @@ def contrasts(result: xr.DataTree) -> pd.DataFrame:
     return natural.join(link.add_prefix("link_"))
 
 
+def tradeoff_by_group(placed: xr.Dataset, pattern: str) -> pd.DataFrame:
+    """The groups' means or differences, whose names are `pattern` with a measure filled in."""
+    columns = {}
+    for column in "mean", "lower", "upper", "p_positive":
+        suffix = "" if column == "mean" else f"_{column}"
+        names = [pattern.format(measure) for measure in MEASURES]
+        found = xr.Dataset({name: placed[name + suffix] for name in names}).expand_dims("/one")
+        columns[column] = {name: x[0] for name, x in flattened(found, ("/one",)).items()}
+    return pd.DataFrame(columns).dropna(subset="mean")
+
+
 def by_subject(dataset: xr.Dataset) -> pd.DataFrame:
     """One row a subject, with a column such as "beta[3]" for each level of a variable."""
     own = dataset[[name for name, values in dataset.items() if "subject" in values.dims]]
@@ -90,7 +103,7 @@ def _estimates(posterior: xr.Dataset, errors: xr.Dataset | None) -> xr.Dataset:
     for name, draws in posterior.data_vars.items():
         summaries[name] = draws.mean(("chain", "draw"), skipna=False)
         if errors is not None:
-            summaries[f"{name}_se"] = errors[name]
+            summaries |= {f"{name}_se": errors[name]} if name in errors else {}
         else:
             ends = draws.quantile(_ENDS, ("chain", "draw"), skipna=False).drop_vars("quantile")
             summaries[f"{name}_lower"], summaries[f"{name}_upper"] = ends

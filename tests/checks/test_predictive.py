@@ -215,8 +215,8 @@ def test_without_a_frontier_the_rest_is_given(choices):
     [
         ("ABAB", [0, 1, 1, 1], {"reward_table": {1: [0.5, 1]}}, "0 or 1 at the rate .* table."),
         ("ABAB", [0, 1, 2, 3], {"reward_table": {1: [1, 2]}}, "on average, .* was expected."),
-        ("ABAB", [0, 1, 1, 0], {}, "got for that state and action."),
-        ("AAAA", [0, 1, 1, 0], {}, "or another of their rewards if there was none."),
+        ("ABAB", [0, 1, 1, 0], {}, "got for that state and action, and .* first tried."),
+        ("AAAA", [0, 1, 1, 0], {}, "what actions paid them when first tried."),
     ],
 )
 def test_the_environment_is_described_for_the_task(action, reward, options, ending):

@@ -101,7 +101,8 @@ def test_analyze_compares_groups_however_they_are_coded(run, column, codes):
     for heading in f"Trade-off by {column}", f"Models by {column}", "Hierarchical fit":
         assert heading in printed
     contrasts = pd.read_csv("out/contrasts.csv").contrast.tolist()
-    assert len(contrasts) == 9
+    assert len(contrasts) == 18
+    assert f"excess_bias_difference[{codes[1]} - {codes[0]}]" in contrasts
     assert f"tau: {column} {codes[2]} - {codes[1]}" in contrasts
     assert pd.read_csv("out/subjects.csv").subject_group.tolist() == codes * 2
 
@@ -128,6 +129,9 @@ def test_a_model_is_read_as_in_python():
         ("fit --formula '~ group'", "reads like 'tau ~ diagnosis'"),
         ("fit --formula 'tau ~ gruop'", "Did you mean 'group'"),
         ("fit --group drug", "changes within subject"),
+        ("fit --hierarchical --group group", "give a formula"),
+        ("fit --method map --sampler-plots", "needs --method nuts"),
+        ("analyze --group age", "a group of their own"),
         ("compare --model DeltaRule DeltaRule", "Two models are called"),
         ("compare --model a=DeltaRule b=DeltaRule --family a,b", "A family reads like"),
         ("analyze --group gruop", "no condition 'gruop'"),

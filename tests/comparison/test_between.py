@@ -35,7 +35,7 @@ def test_decisive_groups_give_the_beta_binomial_bayes_factor(first, second):
     found = selection_between_groups(evidence, groups.sample(frac=1, random_state=0))
     first, second = np.add(first, 1), np.add(second, 1)
     factor = special.beta(*(first + second - 1)) / special.beta(*first) / special.beta(*second)
-    assert found.groups_share_probability.item() == pytest.approx(factor / (1 + factor))
+    assert found.groups_share_probability.item() == pytest.approx(factor / (1 + factor), abs=0.005)
     np.testing.assert_allclose(found.group_frequency.sel(group="b"), first / 12)
     np.testing.assert_allclose(found.group_pxp[0], brc.group_selection(evidence[10:]).pxp)
     assert found.group_size.values.tolist() == [8, 10]
@@ -50,7 +50,7 @@ def test_noisy_groups_are_near_a_grid(seed):
     pooled, *parts = (rows.prod(axis=0).mean() for rows in (likelihood, *np.split(likelihood, 2)))
     found = selection_between_groups(evidence, {f"p{i}": i // 15 for i in range(30)})
     assert found.groups_share_log_bayes_factor.item() == pytest.approx(
-        np.log(pooled / np.prod(parts)), abs=0.25
+        np.log(pooled / np.prod(parts)), abs=0.03
     )
 
 
@@ -165,7 +165,7 @@ def test_columns_may_have_the_names_of_results(agents, tmp_path, group, conditio
 def test_the_text_does_not_take_no_evidence_for_shared_frequencies(agents):
     same = {f"m{i}": DeltaRule(beta=4, learning_rate=0.4, tau=0) for i in range(8)}
     found = brc.compare(same, study(agents, 60, n_blocks=1), group="diagnosis")
-    assert found.groups_share_probability > 0.95
+    assert found.groups_share_probability == pytest.approx(0.5, abs=0.01)
     assert "do not decide" in text(found)
 
 

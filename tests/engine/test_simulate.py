@@ -91,3 +91,24 @@ def test_rewards_that_were_never_observed_are_not_guessed(use):
     model = DeltaRule(learning_rate=0.4) if use is brc.simulate else KnownValues()
     with pytest.raises(brc.InputError, match="Declare correct_pays"):
         use(model, always_right, {"beta": 3, "tau": 0})
+
+
+@pytest.mark.filterwarnings("ignore:The task declares no rewards")
+def test_an_arm_left_after_bad_luck_is_not_simulated_as_bad():
+    rng, rows = np.random.default_rng(0), []
+    for subject, block in np.ndindex(100, 8):
+        rates, arm = rng.permutation([0.7, 0.3]), rng.integers(2)
+        for _ in range(12):
+            rows.append((subject, block, arm, reward := int(rng.random() < rates[arm])))
+            arm = arm if reward else 1 - arm
+    trials = brc.read_trials(pd.DataFrame(rows, columns=["subject", "block", "action", "reward"]))
+    guessing = {"beta": 0, "learning_rate": 0.5, "tau": 0}
+    paid = [brc.simulate(DeltaRule(), trials, guessing, seed=seed).reward for seed in range(5)]
+    assert np.mean(paid) == pytest.approx(0.5, abs=0.025)
+    assert 3 < trials.task.concentration < 9  # the arms' variance within, over that between
+
+
+def test_absurd_logits_do_not_give_a_positive_likelihood():
+    design = brc.read_trials(learning_design(20), outcomes=[0, 1], correct_pays=(1, 0))
+    params = PARAMS | {"beta": np.geomspace(1e10, 1e25, 20)}
+    assert not (brc.loglik(DeltaRule(), design, params) > -1).any()

@@ -100,3 +100,24 @@ def test_a_prior_check_spreads_wider_than_a_posterior_one():
 def test_a_result_is_not_used_with_another_model(other):
     with pytest.raises(brc.InputError, match="which is not DeltaRule"):
         brc.predictive_check(other, TRIALS, brc.sample_prior(DeltaRule(), TRIALS))
+
+
+def test_a_result_is_not_used_with_other_rewards():
+    table = two_group_table(4)
+    other = brc.read_trials(table.assign(reward=100 * table.reward))
+    with pytest.raises(brc.InputError, match="of other trials"):
+        brc.predictive_check(DeltaRule(), other, brc.sample_prior(DeltaRule(), TRIALS))
+
+
+def test_a_column_of_trials_does_not_pass_for_subjects_groups():
+    result = brc.fit(DeltaRule(), TRIALS, method="map")
+    with pytest.raises(brc.InputError, match="one entry for each subject"):
+        brc.group_summary(result, two_group_table(4).group)
+
+
+def test_a_ridge_that_runs_to_infinity_is_named(public):
+    with pytest.warns(brc.ResultWarning, match="diverges in beta"):
+        result = brc.fit(DeltaRule(), public("collins2014"), method="mle")
+    huge = result["posterior"]["beta"].squeeze() > 1000
+    assert huge.sum() >= 5
+    assert result["diagnostics"]["diverged"][huge].all()

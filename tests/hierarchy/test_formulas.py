@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 from oracles import two_group_table
 
@@ -42,6 +43,7 @@ def test_effects_are_the_least_squares_coefficients_of_the_subjects_means(terms)
 
     drawn = prior({"tau": f"~ {terms} + (1 | subject)"}, draws=4000)["prior"].isel(chain=0)
     cells = TABLE.drop_duplicates(["subject", "block"]).reset_index(drop=True)
+    cells["nth_block"] = cells.block + 1
     at = {dim: cells[dim].to_xarray() for dim in drawn["tau"].dims if dim != "draw"}
     design = design_matrices(f"rt ~ {terms}", cells).common.as_dataframe().drop(columns="Intercept")
     assert sorted(drawn["tau_term"].to_numpy()) == sorted(design)
@@ -88,6 +90,7 @@ def test_covariates_are_matched_to_subjects_by_label():
     ("text", "expanded"),
     [
         ("~ group * drug", "~ 1 + group + drug + group:drug + (1 + drug | subject)"),
+        ("~ group / drug", "~ 1 + group + group:drug + (1 + drug | subject)"),
         ("tau ~ drug + (1 | subject)", "~ 1 + drug + (1 | subject)"),
         ("1 + (drug | subject)", "~ 1 + (1 + drug | subject)"),
         ("~ drug + (0 + drug | subject)", "~ 1 + drug + (0 + drug | subject)"),
@@ -118,6 +121,38 @@ def test_the_reference_level_can_be_chosen():
     drawn = prior({"tau": "~ C(site, Treatment('west'))"})["prior"]
     expected = drawn["tau_group"].sel(site="north") - drawn["tau_group"].sel(site="west")
     np.testing.assert_allclose(drawn["tau_effect"][..., 0], expected)
+
+
+def test_declared_orders_and_references_decide_what_is_subtracted():
+    ordered = pd.Categorical(TABLE.site, ["west", "north", "south"])
+    for table, terms in (TABLE.assign(site=ordered), "site"), (TABLE, "C(site, Treatment('west'))"):
+        labels = prior({"tau": f"~ {terms}"}, table)["contrasts"]["contrast"].to_numpy()
+        assert labels[:2].tolist() == ["tau: site north - west", "tau: site south - west"]
+
+
+def test_a_column_may_share_a_name_with_a_coding():
+    result = prior({"tau": "~ Treatment"}, TABLE.assign(Treatment=TABLE.group))
+    assert result["contrasts"]["contrast"] == "tau: Treatment patient - control"
+
+
+def test_a_covariate_of_blocks_needs_no_shared_labels():
+    result = prior({"tau": "~ mood"}, TABLE.assign(block=TABLE.block + 4 * TABLE.subject))
+    assert result["prior"]["tau"].sizes["nth_block"] == 4
+
+
+def test_levels_with_their_own_priors_or_fixed_values_are_contrasted_on_one_scale():
+    for off in pm.Normal.dist(-3, 1), 0:
+        result = prior(None, model=DeltaRule(tau=brc.By("drug", {"off": off})))
+        found, groups = result["contrasts"].isel(contrast=0), result["prior"]["tau_group"]
+        np.testing.assert_allclose(found["natural"], groups.diff("drug").squeeze("drug"))
+        np.testing.assert_allclose(found["link"], found["natural"])
+
+
+def test_an_effect_that_only_varies_has_no_contrast_and_links_are_named():
+    result = prior({"tau": "~ (drug | subject)"}, model=DeltaRule(beta=pm.Uniform.dist(0, 20)))
+    assert "contrasts" not in result.children
+    assert result["prior"]["beta_mean"].attrs["scale"] == "logit(beta / 20)"
+    assert result.attrs["model"] == "DeltaRule(beta=Uniform(0, 20))"
 
 
 def test_correlations_follow_the_lkj_prior():
@@ -159,8 +194,14 @@ def test_only_levels_that_subjects_share_are_correlated_unasked():
         ({"tau": "~ site"}, {"site": "north"}, "'site', which is north for everyone"),
         ({"tau": "~ reward"}, {}, "outcome of the trial"),
         ({"tau": "~ subject"}, {}, "cannot use 'subject'"),
-        ({"tau": "~ rt"}, {}, "'rt', which change from trial to trial"),
+        ({"tau": "~ rt"}, {}, "'rt', which change within subjects and take"),
         ({"tau": "~ log(mood)"}, {}, "log\\(mood\\), which is not finite"),
+        ({"tau": "~ C(age > 40)"}, {}, "cuts 'age' into groups"),
+        ({"tau": "~ I(age > 40)"}, {}, "cuts 'age' into groups"),
+        ({"tau": "~ I(age - np.mean(age))"}, {}, "depends on the others"),
+        ({"tau": "~ age + age**2"}, {}, "as in I"),
+        ({"tau": "~ C(site, Treatment('east'))"}, {}, "site has north, south, west"),
+        ({"tau": "~ age"}, {"age": TABLE.age + (TABLE.index == 5)}, "within subject 0 only"),
         ({"tau": "~ cube(age)"}, {}, "cannot be evaluated"),
         ({"tau": "~ (age | subject)"}, {}, "slope for 'age'"),
         ({"tau": "~ (1 | site)"}, {}, "by subject only"),

@@ -14,6 +14,7 @@ from scipy import special, stats
 import bayesrc as brc
 from bayesrc.hierarchy import sampling
 from bayesrc.hierarchy.approximation import Split
+from bayesrc.inference import nuts
 from bayesrc.modeling import Model, PastChoices, Real, log
 from bayesrc.models import DeltaRule
 
@@ -235,3 +236,26 @@ def test_a_likelihood_that_is_not_finite_names_its_subject(agents):
 def test_impossible_options_are_refused(agents, n_subjects, options, message):
     with pytest.raises(brc.InputError, match=message):
         brc.fit(DeltaRule(), agents(n_subjects), **options)
+
+
+def test_a_rerun_cannot_hide_a_mode_that_an_earlier_one_found(monkeypatch):
+    class Mirrored(Model):
+        weight = Real(0, 1)
+        last = PastChoices(1)
+
+        def logits(self):
+            return self.weight**2 * self.last[0]
+
+    def both_sides_at_first(density, rng, settings, *others):
+        chains = sample(density, rng, settings, *others)
+        chains.positions[:] = chains.positions[np.abs(chains.positions[:, :, 0].mean(1)).argmin()]
+        if settings.thinning == 1:
+            chains.positions[0, :, 0] -= 100
+        return chains
+
+    sample = nuts.sample
+    monkeypatch.setattr(nuts, "sample", both_sides_at_first)
+    actions = np.cumsum(np.random.default_rng(0).random(3000) > 0.8) % 2
+    table = pd.DataFrame({"subject": np.arange(3000) // 300, "action": actions, "reward": 0})
+    with pytest.warns(brc.ResultWarning, match="an earlier run found another mode"):
+        brc.fit(Mirrored(), brc.read_trials(table), hierarchical=True)
