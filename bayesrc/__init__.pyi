@@ -31,4 +31,5 @@ from .trials.reader import read_trials as read_trials
 from .trials.structure import Trials as Trials
 from .trials.task import Task as Task
 from .workflow.analysis import analyze as analyze
+from .workflow.explanations import compare_explanations as compare_explanations
 from .workflow.summary import summarize as summarize

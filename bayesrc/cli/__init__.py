@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 import bayesrc as brc
-from bayesrc.cli import analyze, compare, fit
+from bayesrc.cli import analyze, compare, explain, fit, plan
 from bayesrc.errors import InputError, ResultWarning
 
-_COMMANDS = analyze, fit, compare
+_COMMANDS = analyze, fit, compare, plan, explain
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

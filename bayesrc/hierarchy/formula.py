@@ -107,6 +107,12 @@ def parse(parameter: str, text: Any, trials: Trials) -> Formula:
     return Formula(parameter, common, deepcopy(varying), columns, conditions)
 
 
+def by_groups(trials: Trials, column: str) -> str:
+    """The formula that compares the groups in a column, however it is named and coded."""
+    name = column if column.isidentifier() else f"`{column}`"
+    return f"~ {name}" if trials.groups(column)[1].dtype == object else f"~ C({name})"
+
+
 def _changes_within(column: pd.Series, unit: Ints) -> bool:
     """Whether a column has two values in some run of equal units."""
     return bool(_changes(column, unit).any())

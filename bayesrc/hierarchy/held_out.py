@@ -4,11 +4,12 @@ Importance weights between posteriors then involve the population alone, which o
 little, so Pareto smoothing is far more often reliable.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import gammaln, logsumexp
 
 from bayesrc.arrays import Floats
-from bayesrc.engine.pointwise import Pointwise
 from bayesrc.hierarchy.approximation import Approximation
 from bayesrc.hierarchy.population import Population
 from bayesrc.hierarchy.variables import Draws
@@ -23,7 +24,7 @@ def integrated(
     draws: Draws,
     nears: list[Approximation],
     subject: int,
-    pointwise: Pointwise,
+    pointwise: Callable[[Floats], Floats],
     rng: np.random.Generator,
     include_own: bool = True,
 ) -> tuple[Floats, Floats]:

@@ -35,6 +35,7 @@ class Posterior:
     """
 
     draws: Draws
+    tapes: Tapes
     near: Approximation
     stats: dict[str, Any]
     diagnostics: xr.Dataset
@@ -78,7 +79,9 @@ def sample(
             lost_mode=_outside(visited, draws.coefficients),
         )
         visited = np.vstack([visited, np.median(draws.coefficients, axis=1)])
-        posterior = Posterior(draws, near, chains.stats, diagnostics, problem_of(diagnostics))
+        posterior = Posterior(
+            draws, tapes, near, chains.stats, diagnostics, problem_of(diagnostics)
+        )
         if not posterior.problem:
             break
         if chains.stats["diverging"].mean() > _STUCK:

@@ -21,6 +21,7 @@ class Sampling:
     chains: int = 4
     target_accept: float = 0.8
     thinning: int = 1
+    reruns: int = 2
 
     def __post_init__(self) -> None:
         for name, least in ("draws", 4), ("tune", 20), ("chains", 2):
@@ -32,7 +33,7 @@ class Sampling:
         """These settings, then ever more careful ones, to be tried until the checks pass."""
         return [
             replace(self, target_accept=max(least, self.target_accept), thinning=thinning)
-            for least, thinning in ((0.0, 1), (0.95, 2), (0.99, 5))
+            for least, thinning in ((0.0, 1), (0.95, 2), (0.99, 5))[: 1 + self.reruns]
         ]
 
 

@@ -13,12 +13,14 @@ from bayesrc.errors import InputError
 from bayesrc.plots.style import COLOURS, DASHES, MARKERS, axes_or_new
 
 
-def plot_plan(plan: xr.Dataset) -> Figure:
+def plot_plan(plan: xr.Dataset, figure: Figure | None = None) -> Figure:
     """All six plots of a `plan`, in one figure."""
     from matplotlib import pyplot
 
     _require_plan(plan)
-    figure, axes = pyplot.subplots(2, 3, figsize=(14, 8), layout="constrained")
+    figure = figure or pyplot.figure(layout="constrained")
+    figure.set_size_inches(14, 8)
+    axes = figure.subplots(2, 3)
     plot_values(plan, axes[0, 0])
     plot_effort(plan, axes[0, 1], two_arms=True)
     plot_repeat_probability(plan, axes[0, 2])

@@ -8,6 +8,7 @@ from bayesrc.comparison.compare import compare
 from bayesrc.engine.binding import bind
 from bayesrc.errors import InputError
 from bayesrc.fitting.fit import fit
+from bayesrc.hierarchy.formula import by_groups
 from bayesrc.hierarchy.population import bind_or_pool
 from bayesrc.information.tradeoff import tradeoff
 from bayesrc.information.units import Units
@@ -76,10 +77,7 @@ def analyze(
     # Bound first, so that a model or a group that cannot be used fails before any work.
     free, formula = bind(models["M1"], trials).free_parameters, None
     if group is not None:
-        _, labels = trials.groups(group)
-        name = group if group.isidentifier() else f"`{group}`"
-        numbered = labels.dtype != object
-        formula = dict.fromkeys(free, f"~ C({name})" if numbered else f"~ {name}")
+        formula = dict.fromkeys(free, by_groups(trials, group))
         bind_or_pool(models["M1"], trials, True, formula, False)
 
     shared: dict[str, Any] = {"seed": seed, "workers": workers, "progress": progress}

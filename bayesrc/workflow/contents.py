@@ -7,6 +7,7 @@ import xarray as xr
 
 from bayesrc.results import part_of
 from bayesrc.workflow import output, tables
+from bayesrc.workflow.plan_text import plan_table
 
 
 def contents(results: xr.DataTree, file: str) -> Any:
@@ -15,6 +16,8 @@ def contents(results: xr.DataTree, file: str) -> Any:
     match file:
         case output.SUBJECTS:
             return tables.subjects(results)
+        case output.PLAN_TABLE:
+            return plan_table(results["plan"].to_dataset()).reset_index()
         case output.GROUP_VALUES:
             return _with_tradeoff(tables.group_values(pooled), results, "group_{}")
         case output.CONTRASTS:
@@ -39,6 +42,7 @@ def _figure(results: xr.DataTree, file: str) -> Any:
     from matplotlib.figure import Figure
 
     from bayesrc.plots.checks import plot_check
+    from bayesrc.plots.planning import plot_plan
     from bayesrc.plots.sampler import plot_sampler
     from bayesrc.plots.tradeoff import plot_tradeoff
 
@@ -48,6 +52,8 @@ def _figure(results: xr.DataTree, file: str) -> Any:
     figure = Figure(figsize=(8, 4.8), layout="constrained")
     if file == output.FRONTIER:
         plot_tradeoff(results["tradeoff"].to_dataset(), figure.add_subplot())
+    elif file == output.PLAN_PLOT:
+        plot_plan(results["plan"].to_dataset(), figure)
     else:
         plot_check(results.children[name], figure)
     return figure

@@ -9,19 +9,26 @@ from bayesrc.results import name_problems
 from bayesrc.workflow.check_text import summarize_check
 from bayesrc.workflow.fit_text import hierarchy_lines, quartiles, separate_lines, validation_lines
 from bayesrc.workflow.group_text import DECISIVE, comparison_group_lines, tradeoff_group_lines
+from bayesrc.workflow.plan_text import explanation_lines, plan_lines
 from bayesrc.workflow.tables import best_models
 from bayesrc.workflow.text import sentence, table
 
 _MEANINGS = {"M0": "tau = 0", "M1": "tau free", "M2": "tau = 1"}
-# A variable by which to know the result of `tradeoff`, `compare` or `cross_validate`.
-_MARKS = {"tradeoff": "curve_reward", "comparison": "log_evidence", "cross_validation": "elpd"}
+# A variable by which to know each kind of result that is a Dataset.
+_MARKS = {
+    "tradeoff": "curve_reward",
+    "comparison": "included",
+    "cross_validation": "elpd",
+    "plan": "greedy_value",
+    "explanations": "variant_log_evidence",
+}
 
 
 def summarize(results: xr.DataTree | xr.Dataset) -> str:
     """Describe a result, and say which parts of it should not be trusted.
 
-    It may come from `analyze`, `fit`, `tradeoff`, `compare`, `cross_validate` or
-    `predictive_check`, or be a `results.nc` opened with `xarray.open_datatree`.
+    It may come from `analyze`, `fit`, `tradeoff`, `compare`, `cross_validate`, `plan`,
+    `predictive_check` or `compare_explanations`, or be a `results.nc` that xarray has opened.
     """
     if isinstance(results, xr.DataTree) and not results.children:
         results = results.to_dataset()
@@ -47,8 +54,14 @@ def _sections(results: xr.DataTree) -> list[list[str]]:
     if "comparison" in parts:
         compared = parts["comparison"].to_dataset()
         sections += [_comparison(compared, analysed), comparison_group_lines(compared)]
-    if "cross_validation" in parts:
-        sections.append(validation_lines(parts["cross_validation"].to_dataset()))
+    writers = {
+        "cross_validation": validation_lines,
+        "plan": plan_lines,
+        "explanations": explanation_lines,
+    }
+    sections += [
+        lines(parts[name].to_dataset()) for name, lines in writers.items() if name in parts
+    ]
     for name in "hierarchy", "prior_check", "posterior_check":
         sections += _sections(parts[name]) if name in parts else []
     return sections

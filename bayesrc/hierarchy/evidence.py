@@ -1,0 +1,62 @@
+"""A whole hierarchy's marginal likelihood, by importance sampling over its population."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy import stats
+
+from bayesrc.arrays import Floats
+from bayesrc.hierarchy.held_out import integrated
+from bayesrc.hierarchy.population import Population
+from bayesrc.hierarchy.sampling import Posterior
+from bayesrc.hierarchy.variables import Draws, correlation_factor
+from bayesrc.inference.evidence import Evidence
+from bayesrc.inference.proposal import normalise
+from bayesrc.inference.scales import Scales, log_prior, own_density
+from bayesrc.parallel import map_subjects, subject_rng
+
+_DRAWS, _DEGREES = 2000, 6
+
+
+def log_evidence(
+    population: Population, posterior: Posterior, seed: int, workers: int | None
+) -> Evidence:
+    """The proposal is a Student-t around the posterior, and each subject is integrated out.
+
+    The population's deviations must be uncorrelated.
+    """
+    bound, near, size = population.bound, posterior.near, population.n_coefficients
+    # Spreads enter through the inverse of a softplus, on which their posterior is nearly normal.
+    unit = posterior.draws.spreads.mean(axis=(0, 1)) / 2
+    ratio = posterior.draws.spreads / unit
+    drawn = np.dstack([posterior.draws.coefficients, ratio + np.log(-np.expm1(-ratio))])
+    drawn = drawn.reshape(-1, drawn.shape[2])
+    proposal = stats.multivariate_t(drawn.mean(axis=0), np.cov(drawn.T), _DEGREES)
+    points = proposal.rvs(_DRAWS, random_state=subject_rng(seed, "", "evidence"))
+    coefficients, spreads = points[:, :size], unit * np.logaddexp(0, points[:, size:])
+
+    log_weights = (stats.halfnorm.logpdf(spreads) + np.log(unit)).sum(axis=1)
+    log_weights -= np.logaddexp(0, -points[:, size:]).sum(axis=1) + proposal.logpdf(points)
+    for predictor in population.predictors:
+        means, effects = np.split(coefficients[:, predictor.coefficients], [1], axis=1)
+        prior = Scales([predictor.prior]).rows[0], own_density(predictor.prior), True, np.empty(2)
+        log_weights += [log_prior(mean, *prior)[0] for mean in means[:, 0]]
+        log_weights += stats.norm.logpdf(effects).sum(axis=1)
+    factor = correlation_factor(population, np.empty((_DRAWS, 0)))
+    draws = Draws(coefficients, spreads, factor, None)
+
+    def loglik(subject: int, slots: Floats) -> Floats:
+        tapes = replace(posterior.tapes, starts=posterior.tapes.starts[[subject] * len(slots)])
+        return tapes.loglik(bound.run_steps, slots)[0]
+
+    def marginal(subject: int) -> Floats:
+        rng = subject_rng(seed, bound.trials.subjects[subject], "evidence")
+        return integrated(population, draws, [near], subject, partial(loglik, subject), rng, False)[
+            0
+        ]
+
+    log_weights += sum(map_subjects(marginal, len(bound.trials.subjects), "Evidence", workers))
+    weights, log_total = normalise(log_weights)
+    error = np.sqrt(max((weights**2).sum() - 1 / _DRAWS, 0))
+    return Evidence(float(log_total - np.log(_DRAWS)), float(error))
