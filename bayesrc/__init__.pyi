@@ -1,3 +1,4 @@
+from .checks.contract import check_model as check_model
 from .checks.predictive import predictive_check as predictive_check
 from .comparison.between import selection_between_conditions as selection_between_conditions
 from .comparison.between import selection_between_groups as selection_between_groups
@@ -12,6 +13,7 @@ from .errors import ModelError as ModelError
 from .errors import ResultWarning as ResultWarning
 from .fitting.build import build as build
 from .fitting.fit import fit as fit
+from .fitting.latents import latents as latents
 from .fitting.prior import sample_prior as sample_prior
 from .fitting.subjects import group_summary as group_summary
 from .hierarchy.contrasts import contrasts as contrasts

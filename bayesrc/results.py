@@ -51,7 +51,9 @@ def part_of(result: Any, name: str) -> Any:
 
 def numbered(draws: xr.Dataset) -> xr.Dataset:
     """With the coordinates for chains and draws that ArviZ expects."""
-    return draws.assign_coords({dim: np.arange(draws.sizes[dim]) for dim in ("chain", "draw")})
+    return draws.assign_coords(
+        {dim: np.arange(draws.sizes.get(dim, 1)) for dim in ("chain", "draw")}
+    )
 
 
 def name_problems(problem: xr.DataArray) -> str:

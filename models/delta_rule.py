@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bayesrc.modeling import Memory, Model, Positive, Real, Trial, Unit
+from bayesrc.modeling import Latent, Memory, Model, Positive, Real, Trial, Unit
 
 from .perseveration import Perseveration
 
@@ -19,10 +19,12 @@ class DeltaRule(Model):
     learning_rate = Unit(0, 1.5)
     initial_value = Real(0, 0.5, unit="reward", fixed=lambda task: None if task.graded else 0)
     value = Memory(per=("state", "action"), initial=initial_value)
+    prediction_error = Latent()
     perseveration = Perseveration()
 
     def learn(self, trial: Trial) -> None:
-        self.value += self.learning_rate * (trial.reward - self.value)
+        self.prediction_error = trial.reward - self.value
+        self.value += self.learning_rate * self.prediction_error
 
     def logits(self) -> Any:
         return self.beta * self.value + self.perseveration

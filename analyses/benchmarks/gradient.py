@@ -1,107 +1,93 @@
-"""Time one gradient of the delta rule's log posterior, against JAX's lax.scan, on one core.
+"""Time one gradient of a study's log-likelihood, against JAX's lax.scan, on one core.
 
-    uv run --group benchmarks python analyses/benchmarks/gradient.py [DATA_SET]
+    uv run --group benchmarks python analyses/benchmarks/gradient.py [CASE ...]
 
-Both sides take the same unconstrained vector, use double precision, and must agree. Ours is the
-`pm.Model` from `bayesrc.build`, compiled by PyMC. The peer scans over trials with all blocks side
-by side, in the last axis. It is given every advantage short of merging histories: the marginal is
-computed beforehand, and the fastest of three ways to write it counts.
+Both sides take each subject's parameters, use double precision, and must agree. Ours is the
+potential of `bayesrc.build`, compiled by PyMC. The peer is given every advantage short of merging
+histories: whatever no parameter reaches is computed beforehand, and the fastest of four ways to
+write it counts.
 """
 
 import os
 import sys
 import timeit
 from functools import partial
+from itertools import product
 
 if hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
 import jax
-import jax.numpy as jnp
+import jax_peers
 import numpy as np
-from jax.scipy.stats import norm
+import pytensor
+from pymc.pytensorf import compile as compile_graph
+from pytensor.graph import graph_replace
 
 import bayesrc as brc
-from bayesrc.models import DeltaRule
-
-jax.config.update("jax_enable_x64", True)
-WINDOW = 5
+from bayesrc.models import RLWM, ActorCritic, DeltaRule
 
 
-def padded(trials):
-    """Arrays of shape (trial, ..., block), and each block's subject."""
-    n_actions, starts = len(trials.task.actions), np.flatnonzero(np.diff(trials.block, prepend=-1))
-    step = np.arange(len(trials)) - starts[trials.block]
-
-    def pad(values):
-        array = np.zeros((step.max() + 1, len(starts), *values.shape[1:]), values.dtype)
-        array[step, trials.block] = values
-        return np.moveaxis(array, 1, -1)
-
-    chosen = pad(np.eye(n_actions)[trials.action] * trials.answered[:, None])
-    counts = np.ones(chosen.shape)
-    for lag in range(1, WINDOW + 1):
-        counts[lag:] += chosen[:-lag]
-    log_marginal = np.log(counts / counts.sum(axis=1, keepdims=True))
-    data = pad(trials.state.clip(0)), chosen, pad(np.nan_to_num(trials.reward)), log_marginal
-    return data, trials.subject[starts]
+def with_noise(name):
+    """A data set's trials, with noise added to the rewards so that no histories merge."""
+    trials = brc.load_dataset(name)
+    table = trials.to_dataframe().drop(columns="correct")
+    noise = np.random.default_rng(0).normal(0, 0.2, len(table))
+    return brc.read_trials(table.assign(reward=table.reward + noise), missed=[""])
 
 
-def jax_log_posterior(x, data, subject, n_states, style):
-    log_beta, logit_rate, tau = x.reshape(3, -1)
-    beta, rate = jnp.exp(log_beta)[subject], jax.nn.sigmoid(logit_rate)[subject]
-    blocks = jnp.arange(len(subject))
-
-    def score(values, chosen, log_marginal):
-        logits = beta * values + tau[subject] * log_marginal
-        return (chosen * jax.nn.log_softmax(logits, axis=-2)).sum()
-
-    def step(table, trial):
-        state, chosen, reward, log_marginal = trial
-        if style == "masked":
-            here = [state == s for s in range(n_states)]
-            values = jnp.select(here, table)
-            learnt = values + rate * chosen * (reward - values)
-            table = [jnp.where(mask, learnt, row) for mask, row in zip(here, table, strict=True)]
-        else:
-            values = table[blocks, state].T
-            table = table.at[blocks, state].add((rate * chosen * (reward - values)).T)
-        return table, values if style == "softmax outside" else score(values, chosen, log_marginal)
-
-    start = jnp.zeros((len(subject), n_states, data[1].shape[1]))
-    _, scanned = jax.lax.scan(
-        step, list(start.transpose(1, 2, 0)) if style == "masked" else start, data
-    )
-    loglik = score(scanned, data[1], data[3]) if style == "softmax outside" else scanned.sum()
-    prior = norm.logpdf(log_beta, 1, 1) + norm.logpdf(logit_rate, 0, 1.5) + norm.logpdf(tau, 0.5, 1)
-    return loglik + prior.sum()
+# The model, its peer, the trials, and the values that the model holds fixed.
+CASES = {
+    "delta-rule": (DeltaRule(), jax_peers.delta_rule, "collins2014", {"initial_value": 0}),
+    "continuous": (DeltaRule(), jax_peers.delta_rule, partial(with_noise, "collins2014"), {}),
+    "eight-arms": (DeltaRule(), jax_peers.delta_rule, "schulz2020", {}),
+    "actor-critic": (ActorCritic(), jax_peers.actor_critic, "collins2014", {}),
+    "rlwm": (RLWM(), jax_peers.rlwm, "collins2014", {"initial_value": 1 / 3}),
+}
 
 
 def milliseconds(function):
     timer = timeit.Timer(function)
     calls, _ = timer.autorange()
-    return 1000 * np.median(timer.repeat(9, calls)) / calls
+    return 1000 * np.median(timer.repeat(5, calls)) / calls
 
 
-def main(name="collins2014"):
-    trials = brc.load_dataset(name)
-    print(f"{name}: {trials.describe()}")
-    ours = brc.build(DeltaRule(), trials).logp_dlogp_function(ravel_inputs=True)
-    ours.set_extra_values({})
-    x = np.random.default_rng(0).normal(0.5, 0.5, 3 * len(trials.subjects))
-    logp, gradient = (np.array(part) for part in ours(x))
+def compiled_by_pymc(model, trials, names):
+    built = brc.build(model, trials)
+    inputs = [built[name].type() for name in names]
+    swaps = {built[name]: given for name, given in zip(names, inputs, strict=True)}
+    total = graph_replace(built["choices"].sum(), swaps)
+    return compile_graph(inputs, [total, *pytensor.grad(total, inputs)], trust_input=True)
 
-    arguments, times = jax.device_put((x, *padded(trials))), {}
-    for style in "indexed", "masked", "softmax outside":
-        density = partial(jax_log_posterior, n_states=len(trials.states), style=style)
-        peer = partial(jax.jit(jax.value_and_grad(density)), *arguments)
-        np.testing.assert_allclose(peer()[0], logp, rtol=1e-11)
-        np.testing.assert_allclose(peer()[1], gradient, rtol=1e-9, atol=1e-9)
-        times[style] = milliseconds(lambda peer=peer: jax.block_until_ready(peer()))
-        print(f"JAX lax.scan, {style:16}{times[style]:8.3f} ms")
-    own = milliseconds(lambda: ours(x))
-    print(f"{'bayesrc':30}{own:8.3f} ms, {min(times.values()) / own:.0f} times the fastest")
+
+def time_case(model, peer, source, fixed):
+    trials = brc.load_dataset(source) if isinstance(source, str) else source()
+    drawn = brc.sample_prior(model, trials, draws=9)["prior"].median(("chain", "draw"))
+    values = {name: np.array(drawn[name]) for name in drawn.data_vars}
+    ours = partial(compiled_by_pymc(model, trials, list(values)), *values.values())
+    total, *gradients = (np.array(part) for part in ours())
+
+    def loglik(values, data, set_size, subject, **style):
+        by_block = {name: value[subject] for name, value in values.items()}
+        return peer(by_block | fixed, data, set_size, **style)
+
+    arguments, times = jax.device_put((values, *jax_peers.padded(trials))), []
+    for tables, outside in product((jax_peers.Masked, jax_peers.Indexed), (False, True)):
+        style = partial(loglik, tables=tables(len(trials.states)), outside=outside)
+        theirs = partial(jax.jit(jax.value_and_grad(style)), *arguments)
+        found, slopes = theirs()
+        np.testing.assert_allclose(found, total, rtol=1e-10)
+        np.testing.assert_allclose(
+            [slopes[name] for name in values], gradients, rtol=1e-6, atol=1e-8
+        )
+        times.append(milliseconds(lambda theirs=theirs: jax.block_until_ready(theirs())))
+    return min(times), milliseconds(ours)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    for case in sys.argv[1:] or CASES:
+        theirs, ours = time_case(*CASES[case])
+        print(
+            f"{case:14} JAX {theirs:7.3f} ms, bayesrc {ours:7.3f} ms, {theirs / ours:5.1f} times",
+            flush=True,
+        )

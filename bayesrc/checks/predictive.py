@@ -26,6 +26,7 @@ from bayesrc.trials.task import REWARD_SOURCES
 
 # The most outcomes (replicate × trial × action) that a worker holds at once.
 _BATCH = 1 << 18
+_FROM_COLUMNS = "Every action paid what the columns of feedback say that it would have."
 _MEASURES = {
     "learning": learning.MEASURES,
     "repeats": repeats.MEASURES,
@@ -112,7 +113,7 @@ def predictive_check(
     check.attrs = provenance(trials) | {
         "model": repr(model),
         "kind": "posterior" if "posterior" in result.children else "prior",
-        "environment": study.environment.describe(),
+        "environment": _FROM_COLUMNS if bound.feedback else study.environment.describe(),
         "ci_prob": ci_prob,
         "units": units,
         "seed": seed,
@@ -198,7 +199,7 @@ class _Study:
             except ModelError:
                 return _Measured("some draws give logits that are not finite")
             for name, statistic in statistics.items():
-                found[name].append(statistic(*played))
+                found[name].append(statistic(*played[:2]))
         joined = {name: np.concatenate(batches) for name, batches in found.items()}
         return _Measured("", placed.problem, joined | {"curves": placed.curves(self.grid)})
 

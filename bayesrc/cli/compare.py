@@ -28,6 +28,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--across", metavar="NAME", help="test whether subjects keep one model across its levels")
     add("--leave-out", choices=("block", "subject"), help="also cross-validate")
     models.add_hierarchy(parser, formula="for cross-validation; start with 'NAME:' for one model")
+    models.add_definitions(parser)
     add_running(parser)
 
 
@@ -42,11 +43,12 @@ def run(options: argparse.Namespace) -> str:
     # Imported late, so that a faulty file is refused at once.
     from bayesrc.workflow.fitting import compare_and_validate
 
+    own = models.definitions(options.definitions)
     comparing = given(options, "method", "prior_count", "group") | {"condition": options.across}
     if options.family:
         comparing["families"] = _distinct("families", [_family(text) for text in options.family])
     results = compare_and_validate(
-        _distinct("models", [models.named_model(text) for text in options.model]),
+        _distinct("models", [models.named_model(text, own) for text in options.model]),
         trials,
         comparing,
         hierarchy | {"leave_out": options.leave_out} if options.leave_out else None,

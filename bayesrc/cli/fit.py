@@ -27,11 +27,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--log-likelihood", nargs="?", const=True, choices=units, help="store it, for ArviZ's loo")
     models.add_hierarchy(parser, formula="such as 'tau ~ diagnosis * drug'; may be repeated")
 
-    add = parser.add_argument_group("checks").add_argument
+    add = parser.add_argument_group("checks and latents").add_argument
     add("--prior-check", action="store_true", help="play the task with draws from the prior")
     add("--posterior-check", action="store_true", help="play the task with the fitted values")
     add("--sampler-plots", action="store_true", help="save ArviZ's trace, rank, forest and energy")
     add("--group", metavar="NAME", help="split the checks and the subjects' means by this column")
+    add(
+        "--latents", action="store_true", help="write each trial's values, errors and probabilities"
+    )
+    models.add_definitions(parser)
     add_running(parser)
 
 
@@ -49,6 +53,7 @@ def run(options: argparse.Namespace) -> str:
         output.SUBJECTS: True,
         output.GROUP_VALUES: True,
         output.CONTRASTS: hierarchy["hierarchical"],
+        output.LATENTS: options.latents,
         output.PRIOR_CHECK: options.prior_check,
         output.POSTERIOR_CHECK: options.posterior_check,
         **dict.fromkeys(output.SAMPLER_PLOTS, options.sampler_plots),
@@ -59,10 +64,19 @@ def run(options: argparse.Namespace) -> str:
     from bayesrc.workflow.fitting import fit_and_check
 
     results = fit_and_check(
-        models.model(options.model),
+        models.model(options.model, models.definitions(options.definitions)),
         trials,
         hierarchy,
         given(options, "method", "draws", "tune", "chains", "target_accept", "log_likelihood"),
-        **given(options, "prior_check", "posterior_check", "group", "condition", "seed", "workers"),
+        **given(
+            options,
+            "prior_check",
+            "posterior_check",
+            "latents",
+            "group",
+            "condition",
+            "seed",
+            "workers",
+        ),
     )
     return f"{brc.summarize(results)}\n\n{output.write_results(results, options.out, files)}"

@@ -3,6 +3,11 @@
 import argparse
 import ast
 import re
+import runpy
+import sys
+import traceback
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bayesrc.errors import InputError, listing
@@ -10,7 +15,37 @@ from bayesrc.errors import InputError, listing
 if TYPE_CHECKING:
     from bayesrc.modeling import Model
 
-MODEL_HELP = "as in Python: DeltaRule, 'DeltaRule(tau=0)', \"KnownValues(beta=By('load'))\""
+MODEL_HELP = "as in Python: DeltaRule, 'DeltaRule(tau=0)', 'Lapse(RLWM + Perseveration)'"
+
+
+def add_definitions(parser: argparse.ArgumentParser) -> None:
+    """Add the user's own file of models."""
+    about = "a Python file to run, whose models --model can then name"
+    parser.add_argument("--definitions", metavar="FILE", type=Path, help=about)
+
+
+def definitions(path: Path | None) -> dict[str, Any]:
+    """Run the user's file, as Python would, and collect its classes of models."""
+    from bayesrc.modeling import Model
+
+    if path is None:
+        return {}
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    sys.path.insert(0, str(path.resolve().parent))
+    try:
+        names = runpy.run_path(str(path))
+    except Exception as error:
+        lines = [
+            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
+        ]
+        place = f", line {lines[-1]}" if lines else ""
+        raise InputError(f"{path}{place}: {type(error).__name__}: {error}") from error
+    finally:
+        sys.path.pop(0)
+    return {
+        name: value for name, value in names.items() if Model in getattr(value, "__mro__", ())[1:]
+    }
 
 
 def add_hierarchy(parser: argparse.ArgumentParser, formula: str) -> None:
@@ -38,24 +73,27 @@ def hierarchy(options: argparse.Namespace) -> dict[str, Any]:
     return {"hierarchical": pooled, "formula": formula or None, "correlated": options.correlated}
 
 
-def named_model(text: str) -> tuple[str, "Model"]:
+def named_model(text: str, own: dict[str, Any]) -> tuple[str, "Model"]:
     """From "M0=DeltaRule(tau=0)". Without a name, the text itself is the name."""
     name, equals, rest = text.partition("=")
     if equals and "(" not in name:
-        return name.strip(), model(rest)
-    return text.strip(), model(text)
+        return name.strip(), model(rest, own)
+    return text.strip(), model(text, own)
 
 
-def model(text: str) -> "Model":
+def model(text: str, own: dict[str, Any] | None = None) -> "Model":
     """Build a model from its Python expression, which is read and never run.
 
-    It may call the package's models, `By`, and PyMC's distributions by their plain names.
+    It may call the package's models, the user's `own`, `By`, and PyMC's distributions.
     """
+    from bayesrc import models
     from bayesrc.modeling import Model
 
-    text = re.sub(r"^[a-z-]+", lambda name: name[0].title().replace("-", ""), text.strip())
+    known = {name: getattr(models, name) for name in models.__all__} | (own or {})
+    plain = {name.lower(): name for name in known}
+    text = re.sub(r"^[a-z-]+\b", lambda at: plain.get(at[0].replace("-", ""), at[0]), text.strip())
     try:
-        built = _value(ast.parse(text, mode="eval").body)
+        built = _value(ast.parse(text, mode="eval").body, known)
     except InputError:
         raise
     except (SyntaxError, TypeError, ValueError) as error:
@@ -68,30 +106,31 @@ def model(text: str) -> "Model":
     return built
 
 
-def _value(node: ast.expr) -> Any:
+def _value(node: ast.expr, known: dict[str, Any]) -> Any:
+    value = partial(_value, known=known)
     match node:
         case ast.Name(name):
-            return _maker(name)()
+            return _maker(name, known)()
         case ast.Call(ast.Name(name), arguments, keywords):
-            named = {str(keyword.arg): _value(keyword.value) for keyword in keywords}
-            return _maker(name)(*map(_value, arguments), **named)
+            named = {str(keyword.arg): value(keyword.value) for keyword in keywords}
+            return _maker(name, known)(*map(value, arguments), **named)
+        case ast.BinOp(left, ast.Add(), right):
+            return value(left) + value(right)
         case ast.Dict(keys, values):
-            return {_value(k): _value(v) for k, v in zip(keys, values, strict=True) if k}
+            return {value(k): value(v) for k, v in zip(keys, values, strict=True) if k}
     return ast.literal_eval(node)
 
 
-def _maker(name: str) -> Any:
-    from bayesrc import models
+def _maker(name: str, known: dict[str, Any]) -> Any:
     from bayesrc.modeling import By
 
-    if name in models.__all__ or name == "By":
-        return getattr(models, name, By)
+    if name in known or name == "By":
+        return known.get(name, By)
     import pymc as pm
 
-    found = getattr(pm, name, None)
-    if pm.distributions.Distribution in getattr(found, "__mro__", ()):
+    if pm.distributions.Distribution in getattr(getattr(pm, name, None), "__mro__", ()):
         return getattr(pm, name).dist
     raise InputError(
         f"There is no model or prior called {name}. The models and terms are "
-        f"{listing(models.__all__, most=30)}. A column's name needs quotes."
+        f"{listing(known, most=30)}. Load your own with --definitions. A column's name needs quotes."
     )

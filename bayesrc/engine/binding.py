@@ -13,12 +13,13 @@ import xarray as xr
 
 from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.engine.codegen import compiled
+from bayesrc.engine.compiler import compile_program
 from bayesrc.engine.inputs import read_input
 from bayesrc.engine.planned import Planner
 from bayesrc.engine.priors import Prior, custom_prior, default_prior
-from bayesrc.engine.program import Op, Program, compile_program
+from bayesrc.engine.program import Op, Program
 from bayesrc.errors import ModelError
-from bayesrc.modeling import By, Model
+from bayesrc.modeling import By, Feedback, Model
 from bayesrc.modeling.model import chosen_options, declarations, setting_value, with_terms
 from bayesrc.modeling.parameters import Parameter, Setting
 from bayesrc.trials.labels import as_list, dimension_name
@@ -129,6 +130,12 @@ class BoundModel:
             self.planner, trials=alone, depth=self.planner.depth[rows]
         )
         return replace(self, trials=alone, layouts=layouts, inputs=inputs, planner=planner)
+
+    @property
+    def feedback(self) -> Payoffs | None:
+        """What every action paid, if the model reads that."""
+        pairs = zip(self.program.inputs.values(), self.inputs, strict=True)
+        return next((found for declared, found in pairs if isinstance(declared, Feedback)), None)
 
     def inputs_on(self, rows: slice) -> Floats:
         """Shape (input, trial, action)."""

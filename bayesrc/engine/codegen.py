@@ -20,19 +20,23 @@ from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.link.numba.cache import compile_numba_function_src
 
+from bayesrc.engine.tracing import merged
 from bayesrc.errors import ModelError
 
 # In PARTIAL mode a NaN stands for an unknown value, and the result is NaN if it depends on one.
 FORWARD, BACKWARD, PARTIAL = range(3)
 
 _FLOATS, _INTS = types.CPointer(types.float64), types.CPointer(types.int32)
-_HEADER = "def run_steps(step, mode, code, at, first, count, value, adjoint):"
-_SIGNATURE = types.int64(*[types.int64] * 2, _INTS, *[types.int64] * 3, _FLOATS, _FLOATS)
+_HEADER = "def run_steps(mode, runs, n_runs, code, value, adjoint):"
+_RUN = "step, first, count, at = runs[r], runs[r + 1], runs[r + 2], runs[r + 3]"
+_COSTLY = {"Exp", "Log", "Pow", "Sigmoid", "Sqrt", "Tanh", "Reciprocal"}
+_SIGNATURE = types.int64(types.int64, _INTS, types.int64, _INTS, _FLOATS, _FLOATS)
 
 _OPERATORS = {"Add": "+", "Mul": "*", "Sub": "-", "TrueDiv": "/"}
 _FORMS = {
     "Switch": "({1} if {0} else {2})",
     "Second": "{1}",
+    "Reciprocal": "1.0 / {0}",
     "Identity": "{0}",
     "Clip": "min(max({0}, {1}), {2})",
     "Sigmoid": "1.0 / (1.0 + np.exp(-{0}))",
@@ -58,17 +62,26 @@ class Step:
 
 
 def steps_source(steps: list[Step], model_name: str) -> str:
-    """Code that applies one step to a run of `count` nodes, in any of the three modes.
+    """Code that applies some runs of steps, in any of the three modes.
 
-    Node n's operands are listed in `code` from `at`, and its value goes to `value[first + n]`.
+    A run is (step, first, count, at). Its node n has its operands listed in `code` from `at`, and
+    its value goes to `value[first + n]`.
     """
     try:
-        branches = [f"if step == {i}:\n{_indent(_branch(step))}" for i, step in enumerate(steps)]
+        loops = [_loops(step) for step in steps]
     except NotImplementedError as error:
         raise ModelError(
             f"{model_name} uses {error}, which is not an elementary function of single numbers."
         ) from error
-    return f"{_HEADER}\n{_indent('\n'.join([*branches, 'return 0']))}\n"
+    modes = []
+    for mode in FORWARD, BACKWARD, PARTIAL:
+        cases = [
+            f"if step == {i}:\n{_indent(of[mode])}" for i, of in enumerate(loops) if mode in of
+        ]
+        runs = "4 * n_runs - 4, -1, -4" if mode == BACKWARD else "0, 4 * n_runs, 4"
+        body = _indent(f"{_RUN}\n{'\nel'.join(cases)}")
+        modes.append(f"if mode == {mode}:\n{_indent(f'for r in range({runs}):\n{body}')}")
+    return f"{_HEADER}\n{_indent('\n'.join([*modes, 'return 0']))}\n"
 
 
 @cache
@@ -82,7 +95,7 @@ def compiled(source: str) -> Any:
     return numba.cfunc(_SIGNATURE, cache=cached, error_model="numpy")(function)
 
 
-def _branch(step: Step) -> str:
+def _loops(step: Step) -> dict[int, str]:
     inputs = [pt.scalar(dtype=variable.dtype) for variable in step.inputs]
     result = clone_replace(step.result, dict(zip(step.inputs, inputs, strict=True)))
     names = {variable: f"x{position}" for position, variable in enumerate(inputs)}
@@ -94,21 +107,23 @@ def _branch(step: Step) -> str:
         else:
             loads.append(f"i{k} = code[at + n * {len(inputs)} + {k}]\nx{k} = value[i{k}]")
 
-    def loop(mode: int, nodes: str, body: list[str], after: list[str]) -> str:
-        lines = [*before, f"for n in range({nodes}):", _indent("\n".join([*loads, *body])), *after]
-        return f"if mode == {mode}:\n{_indent('\n'.join(lines))}"
+    def loop(order: str, body: list[str], after: list[str]) -> str:
+        nodes = _indent("\n".join([*loads, *body]))
+        return "\n".join([*before, f"for n in range({order}):", nodes, *after])
 
-    loops = []
+    loops = {}
     for mode in FORWARD, PARTIAL:
         body: list[str] = []
         body.append(f"value[first + n] = {_print(result, dict(names), body, mode)}")
-        loops.append(loop(mode, "count", body, []))
+        loops[mode] = loop("count", body, [])
     if step.fitted:
         names[seed := pt.dscalar()] = "seed"
         fitted = [inputs[k] for k in step.fitted]
         slopes = pytensor.grad(
             None, fitted, known_grads={result: seed}, disconnected_inputs="ignore"
         )
+        result, *slopes = merged([result, *slopes])
+        names.setdefault(result, "value[first + n]")
         # A branch not taken may be NaN, and its zero share of the gradient must stay zero.
         branches = any(_kind(variable) == "Switch" for variable in ancestors([result]))
         care = BACKWARD if branches else FORWARD
@@ -117,8 +132,9 @@ def _branch(step: Step) -> str:
             target = f"sum{k}" if k in step.parameters else f"adjoint[i{k}]"
             body.append(f"{target} += {_print(slope, names, body, care)}")
         sums = [f"adjoint[i{k}] += sum{k}" for k in step.parameters]
-        loops.append(loop(BACKWARD, "count - 1, -1, -1", body, sums))
-    return "\n".join(loops)
+        # A node may read an earlier one of its own run.
+        loops[BACKWARD] = loop("count - 1, -1, -1", body, sums)
+    return loops
 
 
 def _print(variable: Any, names: dict[Any, str], lines: list[str], mode: int) -> str:
@@ -152,6 +168,11 @@ def _print(variable: Any, names: dict[Any, str], lines: list[str], mode: int) ->
     names[variable] = f"v{len(names)}"
     lines.append(f"{names[variable]} = {expression}")
     return names[variable]
+
+
+def is_costly(variable: Any) -> bool:
+    """Whether the operation that gives a variable takes much longer than arithmetic."""
+    return _kind(variable) in _COSTLY
 
 
 def _kind(variable: Any) -> str:

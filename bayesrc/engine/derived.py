@@ -1,12 +1,12 @@
 """Parameters that are another one rescaled, of which a model fits one and reports both."""
 
-from collections.abc import Mapping
+from numbers import Real
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
+from bayesrc.arrays import Floats
 from bayesrc.engine.binding import BoundModel
 from bayesrc.errors import ModelError
 from bayesrc.modeling import Model, OutcomeCount
@@ -31,26 +31,27 @@ def with_derived(bound: BoundModel, values: xr.Dataset, suffix: str = "") -> xr.
     return values.assign(derived)
 
 
-def as_given(model: Model, params: Any) -> tuple[Model, Any]:
-    """The model in terms of whichever of each pair `params` has, and only those values."""
+def as_given(model: Model, params: Any) -> tuple[Model, Any, dict[str, Any]]:
+    """The model in terms of whichever of each pair `params` has, its values, and the rest."""
     if not isinstance(model, Model) or not hasattr(params, "keys"):
-        return model, params
-    options: dict[str, None] = {}
-    kept = {name: params[name] for name in params}
+        return model, params, {}
+    kept, spare = {name: params[name] for name in params}, {}
     for name, source, _ in rescalings(model):
-        if name in kept and source not in kept:
-            if chosen_options(model).get(source) is not None:
-                raise ModelError(f"{model!r} sets {source}, so params cannot give {name}.")
-            options[name] = None
-        elif name in kept and not _from_a_fit(kept.pop(name), kept[source]):
-            raise ModelError(f"Give {name} or {source}, not both: each follows from the other.")
-    if options:
-        replaced = {source for name, source, _ in rescalings(model) if name in options}
-        given: Mapping[str, Any] = {k: v for k, v in model._options.items() if k not in replaced}
-        model = type(model)(**given, **options)
-    return model, kept
+        if name in kept and (source in kept or chosen_options(model).get(source) is not None):
+            spare[name] = kept.pop(name)
+        elif name in kept:
+            options = {key: value for key, value in model._options.items() if key != source}
+            model = type(model)(**options, **{name: None})
+    return model, kept, spare
 
 
-def _from_a_fit(derived: Any, source: Any) -> bool:
-    """A result holds both of a pair, as arrays."""
-    return all(isinstance(value, xr.DataArray) and np.ndim(value) for value in (derived, source))
+def require_agreement(bound: BoundModel, values: Floats, spare: dict[str, Any]) -> None:
+    """A fit holds both of a pair. That is no conflict, unless one has since been changed."""
+    for name, given in spare.items():
+        implied = with_derived(bound, bound.label(values[None], ("draw",))).isel(draw=0)
+        comparable = name in implied and isinstance(given, Real | xr.DataArray)
+        if not comparable or (abs(implied[name] - given) > 1e-6 * abs(implied[name])).any():
+            raise ModelError(
+                f"{name} follows from the other parameters, and params gives it another value. "
+                "Leave out one of the two."
+            )

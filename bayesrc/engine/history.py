@@ -8,7 +8,8 @@ from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.engine.binding import BoundModel
 from bayesrc.engine.curves import Curves
 from bayesrc.engine.program import Op
-from bayesrc.engine.walk import SLOT, UNAVAILABLE, walk
+from bayesrc.engine.walk import RUN_SIZE, SLOT, UNAVAILABLE, walk
+from bayesrc.trials.games import appearance
 
 type Choices = tuple[Ints, Floats, Bools]
 type Chance = tuple[Floats, Floats]
@@ -19,6 +20,7 @@ class History:
     """A subject's distinct nodes, with their values, and what happened on each trial.
 
     `logit` has shape (trial, action), and holds a node or, if nothing is scored, `UNAVAILABLE`.
+    `watched` has shape (trial, what, action), or is empty.
     """
 
     keys: Ints
@@ -28,6 +30,7 @@ class History:
     reward: Floats
     available: Bools
     curves: Curves | None
+    watched: Ints
 
     def logits(self) -> Floats:
         """Shape (trial, action), with -inf for what was unavailable or missed."""
@@ -35,7 +38,11 @@ class History:
 
 
 def replay(
-    bound: BoundModel, subject: int, values: Floats, chance: Chance | None = None
+    bound: BoundModel,
+    subject: int,
+    values: Floats,
+    chance: Chance | None = None,
+    watch: bool = False,
 ) -> History:
     """Follow a subject's choices at these values of the slots or, given `chance`, draw new ones.
 
@@ -48,7 +55,7 @@ def replay(
     available = everything if trials.available is None else trials.available[rows]
     choices = trials.action[rows], trials.reward[rows], available
     while True:
-        history = _walk(bound, rows, values, choices, chance)
+        history = _walk(bound, rows, values, choices, chance, watch)
         # Plans are made beforehand, for whole arrays. So a simulation replans for what it drew,
         # with the same luck, until nothing changes. Each pass settles at least one more trial.
         played = history.action, history.reward, history.available
@@ -62,7 +69,12 @@ def _same(before: np.ndarray, after: np.ndarray) -> bool:
 
 
 def _walk(
-    bound: BoundModel, rows: slice, values: Floats, choices: Choices, chance: Chance | None
+    bound: BoundModel,
+    rows: slice,
+    values: Floats,
+    choices: Choices,
+    chance: Chance | None,
+    watch: bool,
 ) -> History:
     trials, program = bound.trials, bound.program
     n_trials, n_actions = choices[2].shape
@@ -77,10 +89,12 @@ def _walk(
             curves = bound.planner.curves(rows, choices, unknown)
             curve = curves.index
 
-    states, state = np.unique(trials.state[rows] if n_memories else [], return_inverse=True)
+    state, n_states = (of[rows] for of in trials.states_within_blocks)
+    cells = n_memories, n_states.max(), n_actions
     design = (
         trials.block[rows].astype(np.int32),
-        np.array(state, dtype=np.int32),
+        state,
+        n_states,
         _last_visits(trials.block[rows], trials.state[rows])
         if program.uses(Op.PAST_REWARD) or trials.task.visible == "one_new"
         else np.empty(0, np.int32),
@@ -89,6 +103,8 @@ def _walk(
         planned,
         curve.astype(np.int32),
     )
+    one_new = chance is not None and trials.task.visible == "one_new"
+    order = appearance(trials, rows) if one_new else np.empty((0, 0), np.int32)
     code = (
         program.instructions,
         program.routines,
@@ -106,26 +122,29 @@ def _walk(
         alias = np.empty(room, np.int32)
         keys[:n_slots], value[:n_slots], alias[:n_slots] = SLOT, values, -1
         logit = np.full((n_trials, n_actions), UNAVAILABLE, np.int32)
-        count = walk(
+        watched = np.zeros((n_trials * watch, len(program.watched), n_actions), np.int32)
+        count = np.array([n_slots])
+        if walk(
             bound.run_steps,
             code,
             design,
             played,
             chance or (np.empty(0), np.empty((0, 0))),
-            chance is not None and trials.task.visible == "one_new",
-            (keys, value, alias, np.zeros(2 * room, np.int32)),
+            order,
+            (keys, value, alias, np.zeros(2 * room, np.int32), count),
             (
-                np.empty((n_memories, len(states), n_actions), np.int32),
-                np.full((n_memories, n_actions), -1, np.int32),
+                np.empty(cells, np.int32),
+                np.full(cells, -1, np.int32),
                 np.empty((len(program.windows), n_actions), np.int32),
                 np.empty(len(program.instructions), np.int32),
-                np.empty(width, np.int32),
+                np.empty(RUN_SIZE + width, np.int32),
+                np.empty(n_actions, np.int32),
+                np.empty(len(program.routines), np.int32),
             ),
-            n_slots,
             logit,
-        )
-        if count >= 0:
-            return History(keys[:count], value[:count], logit, *played, curves)
+            watched,
+        ):
+            return History(keys[: count[0]], value[: count[0]], logit, *played, curves, watched)
         room *= 4
 
 

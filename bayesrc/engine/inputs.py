@@ -1,22 +1,39 @@
-"""What a model reads from the task or the trials, as a number for each trial and action."""
+"""A model's inputs on some trials, as a number for each trial and action."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from bayesrc.arrays import Floats
 from bayesrc.engine.planned import outcome_values
-from bayesrc.errors import InputError
-from bayesrc.modeling import Model, OutcomeCount
+from bayesrc.errors import InputError, ModelError, listing
+from bayesrc.modeling import Column, Feedback, FromTask, Model, OutcomeCount, StateCount
 from bayesrc.modeling.model import setting_value
 from bayesrc.modeling.parameters import Declaration
+from bayesrc.trials.labels import label_key
 from bayesrc.trials.payoffs import Payoffs, complete_payoffs
 from bayesrc.trials.structure import Trials
+
+# With fewer trials, a column may follow the outcomes by chance.
+_ENOUGH_TO_TELL = 30
 
 
 def read_input(model: Model, declaration: Declaration, trials: Trials) -> Payoffs:
     """Rows of values by action, and each trial's row."""
-    if isinstance(declaration, OutcomeCount):
-        count = len(outcome_values(trials.task, setting_value(model, declaration.bins)))
-        everyone = np.broadcast_to(0, len(trials))
-        return Payoffs(np.full((1, len(trials.task.actions)), float(count)), everyone)
+    ones, everyone = np.ones((1, len(trials.task.actions))), np.broadcast_to(0, len(trials))
+    match declaration:
+        case OutcomeCount():
+            bins = setting_value(model, declaration.bins)
+            return Payoffs(ones * len(outcome_values(trials.task, bins)), everyone)
+        case FromTask():
+            return Payoffs(ones * float(declaration.rule(trials.task)), everyone)
+        case StateCount():
+            states = pd.Series(trials.state).where(trials.state >= 0).groupby(trials.block)
+            return Payoffs(ones * states.nunique().to_numpy()[:, None], trials.block)
+        case Column():
+            return Payoffs(_columns(model, declaration, trials), np.arange(len(trials)))
     if not trials.task.rewards_declared:
         raise InputError(
             f"{type(model).__name__} needs the task's rewards. Name the column of correct actions "
@@ -24,3 +41,69 @@ def read_input(model: Model, declaration: Declaration, trials: Trials) -> Payoff
             "rewards will not do, as each prediction would then see its own outcome."
         )
     return complete_payoffs(trials)
+
+
+def _columns(model: Model, declaration: Column, trials: Trials) -> Floats:
+    who, given = type(model).__name__, setting_value(model, declaration.name)
+    keys = [label_key(action) for action in trials.task.actions]
+    if isinstance(given, Mapping):
+        by_action = {label_key(action): name for action, name in given.items()}
+        if lacking := [key for key in keys if key not in by_action]:
+            raise ModelError(f"{who} names no column for the action {listing(lacking)}.")
+        names = [by_action[key] for key in keys]
+    else:
+        names = [str(given).replace("{action}", key) for key in keys]
+    needed = trials.answered[:, None] & (True if trials.available is None else trials.available)
+    needed = np.broadcast_to(needed, (len(trials), len(keys)))
+    values = np.column_stack(
+        [_numbers(who, name, trials, rows) for name, rows in zip(names, needed.T, strict=True)]
+    )
+
+    chosen = values[trials.answered, trials.action[trials.answered]]
+    if not isinstance(declaration, Feedback):
+        for name, column in dict(zip(names, values.T, strict=True)).items():
+            _refuse_outcome(who, name, column, trials)
+    elif (differs := ~np.isclose(chosen, trials.reward[trials.answered])).any():
+        raise InputError(
+            f"{who} takes {listing(dict.fromkeys(names))} for what each action paid, but the "
+            "chosen action's differs from the reward for subject "
+            f"{_owners(trials, trials.answered, differs)}."
+        )
+    return values
+
+
+def _numbers(who: str, name: str, trials: Trials, needed: Any) -> Floats:
+    role = trials.columns.get(name)
+    if role in ("action", "reward"):
+        raise ModelError(
+            f"{who} cannot read {name!r}: it is the outcome of the trial to be predicted."
+        )
+    if role != "trial" and name not in trials.covariates:
+        raise InputError(
+            f"{who} needs the column {name!r}. The trials' other columns are: "
+            f"{listing(trials.covariates, most=30) or 'none'}."
+        )
+    column = pd.Series(trials.trial) if role == "trial" else trials.covariates[name]
+    values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    if (faulty := ~np.isfinite(values[needed])).any():
+        raise InputError(
+            f"{who} needs a number in {name!r} on every answered trial, and subject "
+            f"{_owners(trials, needed, faulty)} lacks one."
+        )
+    return np.nan_to_num(values)
+
+
+def _refuse_outcome(who: str, name: str, column: Floats, trials: Trials) -> None:
+    """A column such as accuracy only recodes what the model is to predict."""
+    own = pd.factorize(column[trials.answered])[0]
+    for what, outcome in ("reward", trials.reward), ("choice", trials.action):
+        other = pd.factorize(outcome[trials.answered])[0]
+        if len(own) >= _ENOUGH_TO_TELL and own.any() and (own == other).all():
+            raise ModelError(
+                f"{who} reads {name!r} before the choice, but it only recodes that trial's {what}, "
+                "so every prediction would look ahead. In learn, use trial.reward or Feedback."
+            )
+
+
+def _owners(trials: Trials, rows: Any, faulty: Any) -> str:
+    return listing(trials.subjects[np.unique(trials.subject[rows][faulty])])

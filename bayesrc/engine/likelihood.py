@@ -1,7 +1,6 @@
 """Evaluate tapes: the log-likelihood, and its gradient by running backwards."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numba import njit
@@ -11,13 +10,8 @@ from bayesrc.engine import curves, vector_math
 from bayesrc.engine.binding import BoundModel
 from bayesrc.engine.codegen import BACKWARD, FORWARD
 from bayesrc.engine.native import call, onwards
+from bayesrc.engine.softmax import dot, softmax_loglik
 from bayesrc.engine.tape import Header, Tape, record
-
-# Below this, a softmax's terms may have been clipped by `vector_math.exp`.
-_SMALLEST_SUM = 1e-280
-# Stands in for a logit of -inf, which a count of zero choices would turn into NaN.
-_IMPOSSIBLE = -1e300
-_MOST_CANCELLED = 1e12
 
 
 @dataclass(frozen=True)
@@ -64,8 +58,6 @@ def tape_loglik(
     # The logits have one more entry, for unavailable actions.
     value, logit = onwards(work, 0), onwards(work, first_logit)
     adjoint, pull = onwards(work, n_values), onwards(work, n_values + first_logit)
-    odds, total = onwards(work, 2 * n_values), onwards(work, 3 * n_values)
-    term = onwards(work, 3 * n_values + n_rows)
 
     for i in range(n_slots):
         value[i] = slots[i]
@@ -73,66 +65,28 @@ def tape_loglik(
         value[n_slots + n_curves + i] = numbers[i]
     if n_curves:
         curves.evaluate(splines, slot_of, n_curves, slots, onwards(work, n_slots), adjoint, False)
-    for r in range(0, 4 * n_runs, 4):
-        call(
-            run_steps,
-            (runs[r], FORWARD, code, runs[r + 3], runs[r + 1], runs[r + 2], value, adjoint),
+    call(run_steps, (FORWARD, runs, n_runs, code, value, adjoint))
+    if n_rows:
+        loglik = softmax_loglik(
+            rows,
+            weight,
+            chosen,
+            logit,
+            pull,
+            onwards(work, 2 * n_values),
+            (n_logits, n_rows, n_actions),
+            len(gradient) > 0,
         )
-
-    # One shift serves all rows, so each distinct logit is exponentiated once.
-    top = _largest(logit, n_logits)
-    for k in range(n_logits):
-        logit[k] = _IMPOSSIBLE if logit[k] - top < _IMPOSSIBLE else logit[k] - top
-        odds[k] = vector_math.exp(logit[k])
-    logit[n_logits], odds[n_logits] = -np.inf, 0.0
-    for r in range(n_rows):
-        total[r] = odds[rows[r]] + odds[rows[n_rows + r]]
-    for a in range(2, n_actions):
-        for r in range(n_rows):
-            total[r] += odds[rows[a * n_rows + r]]
-    far_below = False
-    for r in range(n_rows):
-        term[r] = vector_math.log(total[r])
-        far_below |= total[r] < _SMALLEST_SUM
-    if far_below:
-        for r in range(n_rows):
-            if total[r] < _SMALLEST_SUM:
-                term[r] = -np.inf
-                for a in range(n_actions):
-                    term[r] = np.logaddexp(term[r], logit[rows[a * n_rows + r]])
-                total[r] = np.inf
-    normalisers = _dot(weight, term, n_rows)
-    loglik = _dot(chosen, logit, n_logits) - normalisers
-    # With absurd logits the difference is rounding error, whose peaks would trap a sampler.
-    if abs(normalisers) > _MOST_CANCELLED * max(1.0, abs(loglik)):
-        loglik = np.nan
-    loglik = -np.inf if loglik <= _IMPOSSIBLE else loglik
+    else:
+        loglik = dot(chosen, logit, n_logits)
+        for k in range(n_logits):
+            pull[k] = chosen[k]
     if len(gradient) == 0:
         return loglik
 
     for i in range(first_logit):
         adjoint[i] = 0.0
-    for r in range(n_rows):
-        total[r] = weight[r] / total[r]
-    uses = onwards(code, first_run + 4 * n_runs + n_actions * n_rows)
-    at = n_logits
-    for k in range(n_logits):
-        share, end = 0.0, at + uses[k]
-        while at < end:
-            share += total[uses[at]]
-            at += 1
-        pull[k] = chosen[k] - odds[k] * share
-    if far_below:
-        for r in range(n_rows):
-            if total[r] == 0:
-                for a in range(n_actions):
-                    k = rows[a * n_rows + r]
-                    pull[k] -= weight[r] * np.exp(logit[k] - term[r])
-    for r in range(4 * n_runs - 4, -1, -4):
-        call(
-            run_steps,
-            (runs[r], BACKWARD, code, runs[r + 3], runs[r + 1], runs[r + 2], value, adjoint),
-        )
+    call(run_steps, (BACKWARD, runs, n_runs, code, value, adjoint))
     if n_curves:
         on_curves = onwards(work, n_values + n_slots)
         curves.evaluate(splines, slot_of, n_curves, slots, on_curves, adjoint, True)
@@ -145,29 +99,14 @@ def tape_loglik(
 def work_size(code: Ints, start: int) -> int:
     """The scratch space that `tape_loglik` needs for the tape that begins at `start`."""
     n_values = code[start + Header.FIRST_LOGIT.value] + code[start + Header.LOGITS.value] + 1
-    return 3 * n_values + 2 * code[start + Header.ROWS.value]
+    return (
+        2 * n_values + code[start + Header.LOGITS.value] + 1 + 2 * code[start + Header.ROWS.value]
+    )
 
 
 def scores_at(code: Ints) -> tuple[int, int]:
     """Where in its scratch space `tape_loglik` leaves the logits, and the rows' log normalisers."""
     return int(code[Header.FIRST_LOGIT]), int(work_size(code, 0) - code[Header.ROWS])
-
-
-@njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
-def _largest(values: Any, size: int) -> float:
-    """A NaN may be passed over here. It still reaches the log-likelihood."""
-    result = -np.inf
-    for i in range(size):
-        result = values[i] if values[i] > result else result
-    return result
-
-
-@njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})
-def _dot(left: Any, right: Any, size: int) -> float:
-    result = 0.0
-    for i in range(size):
-        result += left[i] * right[i]
-    return result
 
 
 @njit(cache=True, nogil=True, fastmath=False)

@@ -46,11 +46,15 @@ def pointer(typing: Any, address: Any) -> Any:
 def onwards(typing: Any, array: Any, start: Any) -> Any:
     """`array[start:]` as a bare pointer, which is indexed without checks or reference counts.
 
-    The array must outlive the pointer. An argument of the calling function always does.
+    The array must outlive the pointer. An argument of the calling function always does. A pointer
+    serves as the array too.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        data = values[0]
+        if isinstance(array, types.Array):
+            data = context.make_array(array)(context, builder, data).data
+        return builder.gep(data, [values[1]])
 
     return types.CPointer(array.dtype)(array, types.int64), generate
 

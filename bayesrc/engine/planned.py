@@ -8,9 +8,9 @@ import numpy as np
 
 from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.engine.curves import Curves, Grid
-from bayesrc.errors import InputError, ModelError
+from bayesrc.errors import ModelError
 from bayesrc.modeling import By
-from bayesrc.planning.repeats import outcome_codes
+from bayesrc.planning.repeats import outcome_bins, outcome_codes
 from bayesrc.planning.values import action_value_table
 from bayesrc.trials.labels import as_list
 from bayesrc.trials.structure import Trials
@@ -23,21 +23,6 @@ _KINKS_NEAR = 0.8
 _SHALLOW_KNOTS, _DEEP_KNOTS = 112, 448
 # The planner keeps a game's openings for a grid only if their table is small enough.
 _KNOTS_AT_ONCE = 112
-
-
-def outcome_bins(task: Task, bins: Any) -> Any:
-    """The edges of the bins, or None if the task's own outcomes serve."""
-    if isinstance(bins, Integral):
-        if int(bins) < 2:
-            raise ModelError(f"bins must be at least 2, or a list of edges, not {bins}.")
-        return np.linspace(*task.reward_range, int(bins) + 1)
-    if bins is None and (task.outcomes is None or len(task.outcomes) < 2):
-        raise InputError(
-            "Beliefs need a list of two or more outcomes, and these rewards are continuous or all "
-            "alike. Declare the outcomes when reading the trials, or ask for bins: bins=10, or a "
-            "list of edges."
-        )
-    return bins
 
 
 def outcome_values(task: Task, bins: Any) -> Floats:
@@ -56,7 +41,7 @@ class Planner:
 
     @classmethod
     def of(cls, trials: Trials, depth: Any, bins: Any, limits: tuple[float, float]) -> "Planner":
-        outcome_values(trials.task, bins)
+        outcome_values(trials.task, bins)  # refuses bins that do not cover the task
         codes, given = np.zeros(len(trials), int), [depth]
         if isinstance(depth, By):
             codes, levels = trials.combinations(as_list(depth.condition))
@@ -104,7 +89,9 @@ class Planner:
         trials, (action, reward, available) = self.trials, choices
         game = trials.block[rows] * np.int64(len(trials.states) + 1) + trials.state[rows]
         answered = np.flatnonzero(action >= 0)
-        outcome, values = outcome_codes(reward[answered], trials.task.outcomes, self.bins)
+        # A simulated reward may lie beyond the task's range, and then counts in the last bin.
+        paid = reward[answered].clip(*trials.task.reward_range)
+        outcome, values = outcome_codes(paid, trials.task.outcomes, self.bins)
         seen = np.zeros((*available.shape, len(values)), np.int32)
         seen[answered, action[answered], outcome] = 1
         counts = (_running_sums(seen, game) - seen)[wanted]

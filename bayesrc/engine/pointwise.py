@@ -18,7 +18,9 @@ class Pointwise:
         logits, normalisers = scores_at(self._tape.code)
         # A trial's term is its chosen logit less its row's normaliser. A point's equal terms merge.
         width = work_size(self._tape.code, 0)
-        cells = np.tile(point, 2) * np.int64(width) + np.append(logits + chosen, normalisers + row)
+        cells = np.append(point, point[: len(row)]) * np.int64(width) + np.append(
+            logits + chosen, normalisers + row
+        )
         cells, counts = np.unique(cells, return_counts=True)
         points, places = np.divmod(cells, width)
         self._terms = points, places, np.where(places < normalisers, 1.0, -1.0) * counts

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesrc.arrays import Floats, Ints
+from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.engine.binding import BoundModel
 from bayesrc.engine.history import History, replay
 from bayesrc.engine.values import Params, bind_values
@@ -12,7 +12,6 @@ from bayesrc.errors import ModelError
 from bayesrc.modeling import Model
 from bayesrc.parallel import subject_rng
 from bayesrc.trials.environment import Environment
-from bayesrc.trials.games import one_new_offers
 from bayesrc.trials.structure import Trials
 
 
@@ -26,22 +25,19 @@ def simulate(model: Model, trials: Trials, params: Params, *, seed: int = 0) -> 
     """
     bound, values = bind_values(model, trials, params)
     environment = Environment(trials)
-    actions, rewards = [], []
-    for subject, label in enumerate(trials.subjects):
-        rng = subject_rng(seed, label, "simulate")
-        action, reward = play(bound, environment, subject, values[None, subject], rng)
-        actions.append(action[0])
-        rewards.append(reward[0])
+    subjects = [
+        play(bound, environment, at, values[None, at], subject_rng(seed, label, "simulate"))
+        for at, label in enumerate(trials.subjects)
+    ]
     environment.warn_of_guesses()
-    played = replace(
+    action, reward, available = (np.hstack(parts)[0] for parts in zip(*subjects, strict=True))
+    return replace(
         trials,
-        action=np.concatenate(actions),
-        reward=np.concatenate(rewards),
+        action=action,
+        reward=reward,
+        available=None if trials.available is None else available,
         notes=(f"Choices and rewards simulated by {model!r} with seed {seed}.",),
     )
-    if trials.task.visible == "one_new":
-        return replace(played, available=one_new_offers(replace(played, available=None)))
-    return played
 
 
 def play(
@@ -50,15 +46,19 @@ def play(
     subject: int,
     values: Floats,
     rng: np.random.Generator,
-) -> tuple[Ints, Floats]:
+) -> tuple[Ints, Floats, Bools]:
     """Play a subject's trials once for each row of `values`, which has shape (replicate, slot).
 
-    The actions and the rewards have shape (replicate, trial).
+    The actions and the rewards have shape (replicate, trial), and then come the offers.
     """
     rows = bound.trials.rows_of(subject)
     uniform = rng.random((len(values), rows.stop - rows.start))
-    outcomes = environment.outcomes(rows, len(values), rng)
+    if (feedback := bound.feedback) is None:
+        outcomes = environment.outcomes(rows, len(values), rng)
+    else:
+        outcomes = np.tile(feedback.on(rows), (len(values), 1, 1))
     action, reward = np.empty(uniform.shape, np.int32), np.empty(uniform.shape)
+    available = np.empty(outcomes.shape, bool)
     for at, slots in enumerate(values):
         history = replay(bound, subject, slots, (uniform[at], outcomes[at]))
         if not _has_finite_logits(history, len(slots)):
@@ -66,8 +66,8 @@ def play(
                 f"{bound.model!r} gives logits that are not finite for subject "
                 f"{bound.trials.subjects[subject]}."
             )
-        action[at], reward[at] = history.action, history.reward
-    return action, reward
+        action[at], reward[at], available[at] = history.action, history.reward, history.available
+    return action, reward, available
 
 
 def _has_finite_logits(history: History, n_slots: int) -> bool:

@@ -11,7 +11,7 @@ Values are numbered slots first, then curves, then constants, then steps, with t
     operands
 
 and `numbers` holds the constants, each row's count of trials, each logit's count of choices, and
-any curves' coefficients.
+any curves' coefficients. A model that states probabilities has no rows, and only its chosen logits.
 """
 
 from dataclasses import dataclass
@@ -25,6 +25,7 @@ from bayesrc.arrays import Floats, Ints
 from bayesrc.engine.binding import BoundModel
 from bayesrc.engine.history import replay
 from bayesrc.engine.walk import CURVE, UNAVAILABLE, intern
+from bayesrc.errors import ModelError
 
 
 class Header(IntEnum):
@@ -57,28 +58,33 @@ def record(bound: BoundModel, subject: int, known: Floats) -> Tape:
 
 
 def record_trials(bound: BoundModel, subject: int, known: Floats) -> tuple[Tape, Ints, Ints]:
-    """The tape and, for each answered trial, which logit was chosen and which row it belongs to."""
+    """The tape and, for each answered trial, its chosen logit and its row, if there are rows."""
     n_slots, program = len(bound.slots), bound.program
+    if program.normalised:
+        _require_normalised(bound, subject, known)
     history = replay(bound, subject, known)
     answered = history.action >= 0
     logit, keys = history.logit[answered], history.keys
 
     # Trials whose logits are the same, in any order, share a softmax.
-    rows = np.sort(logit, axis=1)
+    rows = np.sort(logit[:0] if program.normalised else logit, axis=1)
+    chosen = logit[np.arange(len(logit)), history.action[answered]]
     merged, table = np.empty(len(rows), np.int32), np.zeros(2 << len(rows).bit_length(), np.int32)
     rows = rows[: _merge_rows(rows, merged, table)]
     row_of, logit_of = np.nonzero(rows != UNAVAILABLE)[0], rows[rows != UNAVAILABLE]
     uses = np.bincount(logit_of, minlength=len(keys))
 
     depth = np.where(uses > 0, _LOGIT, _UNUSED)
+    depth[chosen] = _LOGIT
     _find_depths(keys, program.arity, depth)
     depth[:n_slots] = -1
     # A run is one step with the same parameters. Ordering by use makes loops over uses predictable.
     is_parameter = program.is_parameter[keys[:, 0].clip(0)] & (keys[:, :1] >= 0)
     is_parameter[keys[:, 0] == CURVE, 0] = True
     kind = np.column_stack([keys[:, 0], keys[:, 1:] * is_parameter])
-    order = np.lexsort((uses, *kind.T[::-1], depth))[(depth == _UNUSED).sum() :]
-    first_step, first_logit = np.searchsorted(depth[order], [1, _LOGIT])
+    stage = np.where((depth > 0) & (depth < _LOGIT), program.stage[keys[:, 0].clip(0)], depth)
+    order = np.lexsort((uses, *kind.T[::-1], depth, stage))[(depth == _UNUSED).sum() :]
+    first_step, first_logit = np.searchsorted(stage[order], [1, _LOGIT])
     n_logits = len(order) - first_logit
     # The extra entry sends UNAVAILABLE to one past the last logit.
     renumber = np.full(len(keys) + 1, len(order))
@@ -109,7 +115,7 @@ def record_trials(bound: BoundModel, subject: int, known: Floats) -> tuple[Tape,
         *rows.shape,
         len(curves),
     ]
-    chosen = renumber[logit[np.arange(len(logit)), history.action[answered]]] - first_logit
+    chosen = renumber[chosen] - first_logit
     constants = history.value[order[first_constant:first_step]]
     tallies = np.bincount(merged), np.bincount(chosen, minlength=n_logits)
     splines: Any = history.curves.packed(curves[:, 2]) if history.curves and len(curves) else []
@@ -118,6 +124,19 @@ def record_trials(bound: BoundModel, subject: int, known: Floats) -> tuple[Tape,
         np.concatenate([constants, *tallies, splines]),
     )
     return tape, chosen, merged
+
+
+def _require_normalised(bound: BoundModel, subject: int, known: Floats) -> None:
+    """The tape holds only the chosen action's probability, so it trusts the others to fit."""
+    # Away from the priors' centres, where halves can hide a mistake.
+    typical = [slot.prior.value(0.2 + 0.1 * np.sin(at)) for at, slot in enumerate(bound.slots)]
+    history = replay(bound, subject, np.where(np.isnan(known), typical, known))
+    totals = np.exp(history.logits()[history.action >= 0]).sum(axis=1)
+    if len(faulty := totals[np.abs(totals - 1) > 1e-6]):
+        raise ModelError(
+            f"The probabilities of {bound.model!r} sum to {faulty[0]:g}, and not to one, on a "
+            f"trial of subject {bound.trials.subjects[subject]}. Divide by total(), or define logits."
+        )
 
 
 _UNUSED, _LOGIT = -2, 2**31

@@ -9,7 +9,7 @@ import xarray as xr
 
 from bayesrc.arrays import Floats
 from bayesrc.engine.binding import BoundModel, bind, check_bounds
-from bayesrc.engine.derived import as_given
+from bayesrc.engine.derived import as_given, require_agreement
 from bayesrc.errors import ModelError, listing
 from bayesrc.modeling import Model
 from bayesrc.modeling.model import chosen_options
@@ -21,9 +21,11 @@ type Params = Mapping[Any, Any] | pd.DataFrame
 
 def bind_values(model: Model, trials: Trials, params: Params) -> tuple[BoundModel, Floats]:
     """The bound model, and the values of its slots."""
-    model, params = as_given(model, params)
+    model, params, spare = as_given(model, params)
     bound = bind(model, trials)
-    return bound, _slot_values(bound, params)
+    values = _slot_values(bound, params)
+    require_agreement(bound, values, spare)
+    return bound, values
 
 
 def _slot_values(bound: BoundModel, params: Params) -> Floats:

@@ -29,7 +29,7 @@ def identify(bound: BoundModel, groups: dict[str, xr.Dataset]) -> tuple[xr.Datas
             spread = logs.std(("chain", "draw"), skipna=False)
         margin = _EDGE * (high - low)
         edges = logs < low + margin, logs > high - margin
-        doubtful = spread > _SHRINKAGE * parameter.sd
+        doubtful = spread > _SHRINKAGE * _prior_sd(bound, name)
         for edge in edges:
             doubtful |= edge.mean(("chain", "draw")) > _TAIL
         doubtful &= values.notnull().all(("chain", "draw")) & _is_free(bound, name)
@@ -46,6 +46,13 @@ def identify(bound: BoundModel, groups: dict[str, xr.Dataset]) -> tuple[xr.Datas
                 "the prior."
             )
     return flags, " ".join(sentences)
+
+
+def _prior_sd(bound: BoundModel, name: str) -> float:
+    """On the log scale, the least among the parameter's free slots."""
+    slots, rng = bound.slots[bound.layouts[name].slots], np.random.default_rng(0)
+    priors = dict.fromkeys(slot.prior for slot in slots if slot.fixed is None)
+    return min(float(np.log(prior.draw((10_000,), rng)).std()) for prior in priors)
 
 
 def _is_free(bound: BoundModel, name: str) -> xr.DataArray:

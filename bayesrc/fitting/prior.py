@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
+from bayesrc.engine.derived import with_derived
 from bayesrc.errors import require_count
 from bayesrc.fitting.record import describe
 from bayesrc.hierarchy.population import Population, bind_or_pool
@@ -47,6 +48,7 @@ def sample_prior(
     else:
         groups = labelled(population, _draw(population, draws, rng))
         groups["prior"] = groups.pop("posterior")
+    groups["prior"] = with_derived(bound, groups["prior"])
     tree = xr.DataTree.from_dict(groups)
     tree.attrs = describe(bound, population) | {"seed": seed}
     return tree

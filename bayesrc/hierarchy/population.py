@@ -22,7 +22,7 @@ from bayesrc.errors import InputError, ModelError, counted, listing
 from bayesrc.hierarchy.design import Design, design
 from bayesrc.hierarchy.formula import Formula, parse
 from bayesrc.modeling import By, Model
-from bayesrc.modeling.model import chosen_options
+from bayesrc.modeling.model import chosen_options, rescalings
 from bayesrc.trials.labels import dimension_name
 from bayesrc.trials.structure import Trials
 
@@ -246,6 +246,8 @@ def _check(bound: BoundModel, formula: Mapping[str, str]) -> None:
         )
     if unknown := [name for name in formula if name not in bound.free_parameters]:
         fault = "is fixed" if unknown[0] in bound.layouts else "is not a parameter"
+        if unknown[0] in [name for name, _, _ in rescalings(bound.model)]:
+            fault = f"is fitted only if you give {unknown[0]}=None"
         raise InputError(
             f"There is a formula for {unknown[0]!r}, which {fault} in {bound.model!r}. The free "
             f"parameters are: {listing(bound.free_parameters)}."

@@ -1,10 +1,11 @@
 """What a model remembers or knows when it chooses."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from bayesrc.errors import ModelError
-from bayesrc.modeling.parameters import Declaration, Parameter, Positive, Setting
+from bayesrc.modeling.parameters import Declaration, Positive, Setting
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,25 +18,28 @@ class Memory(Declaration):
         What the table is indexed by: "state", "action", both or neither. A model always sees the
         cell of the current state and of the action in question.
     initial
-        A number, a parameter or a setting.
+        A number, another declaration, or a function of the model: `lambda model: 2 * model.start`.
     updates
-        Whether `learn` is applied to the chosen action's cell or to every action's. In the
-        second case `trial.chosen` tells them apart.
+        Whether `learn` is applied to the chosen action's cell, to every action's in the current
+        state, or to every cell in all of the block's states. `trial.chosen` tells them apart.
     """
 
     per: tuple[Literal["state", "action"], ...] = ("state", "action")
-    initial: float | Parameter | Setting = 0.0
-    updates: Literal["chosen action", "every action"] = "chosen action"
+    initial: float | Declaration | Callable[[Any], Any] = 0.0
+    updates: Literal["chosen action", "every action", "every cell"] = "chosen action"
 
     def __post_init__(self) -> None:
         if isinstance(self.per, str) or not set(self.per) <= {"state", "action"}:
             raise ModelError(f"per must be a tuple of 'state' and 'action', not {self.per!r}.")
-        if self.updates not in ("chosen action", "every action"):
+        if self.updates not in ("chosen action", "every action", "every cell"):
             raise ModelError(
-                f"updates must be 'chosen action' or 'every action', not {self.updates!r}."
+                f"updates must be 'chosen action', 'every action' or 'every cell', "
+                f"not {self.updates!r}."
             )
         if self.updates == "every action" and "action" not in self.per:
             raise ModelError("A memory that updates every action must be per action.")
+        if self.updates == "every cell" and set(self.per) != {"state", "action"}:
+            raise ModelError("A memory that updates every cell must be per state and action.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,12 +100,5 @@ class PlannedAdvantage(Declaration):
             )
 
 
-@dataclass(frozen=True, eq=False)
-class OutcomeCount(Declaration):
-    """How many outcomes the task has, or how many `bins` there are."""
-
-    bins: int | Setting | None = None
-
-
-class ExpectedReward(Declaration):
-    """The task's Q(s, a), from its reward table or its correct-action column."""
+class Latent(Declaration):
+    """A value that `learn` assigns for the chosen action, and that `latents` then reports."""

@@ -6,7 +6,9 @@ from functools import partial
 from typing import Any
 
 from bayesrc.errors import ModelError, listing
+from bayesrc.modeling.actions import softmax
 from bayesrc.modeling.parameters import Declaration, Parameter, Rescaled, Setting, shown
+from bayesrc.modeling.symbols import log
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,9 @@ class Trial:
 class Model(Declaration):
     """A policy, stated once for one action on one trial.
 
-    A subclass declares parameters and memories as class attributes, and defines `logits` and,
-    if it remembers anything, `learn`. Another model as an attribute is a term: it learns
-    alongside, and reads as its logits.
+    A subclass declares parameters and memories as class attributes, and defines `logits` or
+    `probabilities` and, if it remembers anything, `learn`. Another model as an attribute is a term:
+    it learns alongside, and reads as its logits. `first + second` adds two models' logits.
 
     Keywords configure an instance. For a parameter, a number fixes it, a PyMC distribution
     (`pm.Normal.dist(0, 1)`) sets its prior, None frees it under the default prior, and `By`
@@ -66,10 +68,17 @@ class Model(Declaration):
 
     def logits(self) -> Any:
         """The action's log-probability, up to a constant that all actions share."""
-        raise ModelError(f"{type(self).__name__} must define logits(self).")
+        return log(self.probabilities())
+
+    def probabilities(self) -> Any:
+        """The action's probability. Over the actions on offer, these must sum to one."""
+        return softmax(self.logits())
 
     def learn(self, trial: Trial) -> None:
         """Update the memories after an answered trial."""
+
+    def __add__(self, other: "Model") -> "Model":
+        return Sum(first=self, second=other) if isinstance(other, Model) else NotImplemented
 
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={shown(value)}" for name, value in self._options.items())
@@ -102,7 +111,10 @@ def declarations(model: Model) -> dict[str, Declaration]:
         for name, member in own_members(type(part)).items():
             if not isinstance(member, Model):
                 if name in found:
-                    raise ModelError(f"{type(model).__name__} declares {name!r} twice.")
+                    raise ModelError(
+                        f"{type(model).__name__} declares {name!r} twice. Rename one, or "
+                        "replace the term that has it, as in DeltaRule(perseveration=...)."
+                    )
                 found[name] = member
     return found
 
@@ -147,3 +159,15 @@ def _rescale(by: Callable[[Any], Any], power: int, value: Any, values: Any) -> A
 def chosen_options(model: Model) -> dict[str, Any]:
     """The user's keywords. Those given to a model override those given to its terms."""
     return {k: v for part in reversed(with_terms(model)) for k, v in part._options.items()}
+
+
+class Sum(Model):
+    """Two models whose logits add up."""
+
+    first, second = Model(), Model()
+
+    def logits(self) -> Any:
+        return self.first + self.second
+
+    def __repr__(self) -> str:
+        return " + ".join(map(repr, self._terms.values()))

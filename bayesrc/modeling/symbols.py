@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import pytensor.tensor as pt
 
 
@@ -21,11 +22,14 @@ class Symbol:
     It wraps a PyTensor scalar, for which `==` would test identity and quietly be False.
     """
 
-    def __init__(self, expression: Any) -> None:
-        self.expression = expression
+    def __init__(self, expression: Any, logarithm: "Symbol | None" = None) -> None:
+        self.expression, self.logarithm = expression, logarithm
 
     def __bool__(self) -> bool:
-        raise TypeError("a value that changes from trial to trial cannot be true or false.")
+        raise TypeError("a value that changes from trial to trial cannot be true or false")
+
+    def __repr__(self) -> str:
+        return "a symbol"
 
     # NumPy's scalars then defer to the reflected operators below.
     __array_ufunc__ = None
@@ -42,7 +46,7 @@ class Symbol:
 
 def expression_of(value: Any) -> Any:
     """The PyTensor variable for a symbol or a plain number."""
-    return value.expression if isinstance(value, Symbol) else pt.as_tensor(value)
+    return value.expression if isinstance(value, Symbol) else pt.as_tensor(np.asarray(value, float))
 
 
 def dot(left: Sequence[Any], right: Sequence[Any]) -> Any:
@@ -52,5 +56,12 @@ def dot(left: Sequence[Any], right: Sequence[Any]) -> Any:
     return sum(a * b for a, b in zip(left, right, strict=True))
 
 
-exp, log, sqrt, sigmoid = _lift(pt.exp), _lift(pt.log), _lift(pt.sqrt), _lift(pt.sigmoid)
+def log(value: Any) -> Any:
+    """The natural logarithm. That of a softmax never underflows."""
+    known = getattr(value, "logarithm", None)
+    return Symbol(pt.log(expression_of(value))) if known is None else known
+
+
+exp, sqrt, sigmoid = _lift(pt.exp), _lift(pt.sqrt), _lift(pt.sigmoid)
+tanh = _lift(pt.tanh)
 maximum, minimum, where = _lift(pt.maximum), _lift(pt.minimum), _lift(pt.switch)

@@ -1,5 +1,6 @@
 """Repeat modulation: how much an action's outcome decides whether it is chosen again."""
 
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,10 +8,11 @@ import pandas as pd
 import xarray as xr
 
 from bayesrc.arrays import Bools, Floats, Ints
-from bayesrc.errors import InputError, listing
+from bayesrc.errors import InputError, listing, require_count
 from bayesrc.planning.inputs import number_list
 from bayesrc.results import provenance, warn_of_problems
 from bayesrc.trials.structure import Trials
+from bayesrc.trials.task import Task
 
 
 class _Choices(NamedTuple):
@@ -34,7 +36,8 @@ def repeat_modulation(choices: Trials | xr.Dataset, bins: Any = None) -> xr.Data
     choices
         People's trials, or an agent's games from `play`.
     bins
-        Edges that divide the rewards into outcomes. Continuous rewards need them.
+        Edges that divide the rewards into outcomes or, for trials, a number of equal bins.
+        Continuous rewards need them.
 
     Returns
     -------
@@ -46,6 +49,7 @@ def repeat_modulation(choices: Trials | xr.Dataset, bins: Any = None) -> xr.Data
         means, as is the middle one of an odd number. For trials, all are by subject.
     """
     if isinstance(choices, Trials):
+        bins = outcome_bins(choices.task, bins)
         result = _tally(_of_trials(choices), len(choices.subjects), choices.task.outcomes, bins)
         result = result.assign_coords(subject=choices.subjects.to_numpy())
         lacking = result.repeat_modulation.isnull()
@@ -88,6 +92,25 @@ def _of_games(games: object) -> _Choices:
     action, reward = games.action.to_numpy().ravel(), games.reward.to_numpy().ravel()
     offered = games.available.to_numpy().reshape(len(game), -1)
     return _Choices(np.zeros_like(game), game, action, reward, offered)
+
+
+def outcome_bins(task: Task, bins: Any) -> Any:
+    """The edges of the bins, from their number if need be, or None if the task's outcomes serve."""
+    if isinstance(bins, Integral):
+        require_count("bins", bins, least=2)
+        return np.linspace(*task.reward_range, int(bins) + 1)
+    if bins is None and (task.outcomes is None or len(task.outcomes) < 2):
+        raise InputError(
+            "This needs two or more possible outcomes, and these rewards are continuous or all "
+            "alike. Declare the outcomes when reading the trials, or ask for bins: bins=10, or a "
+            "list of edges."
+        )
+    if bins is None and task.outcomes_padded:
+        raise InputError(
+            "The declared range of rewards is wider than those paid, so it is not clear which "
+            "outcomes were possible. Declare the outcomes when reading the trials, or ask for bins."
+        )
+    return bins
 
 
 def outcome_codes(reward: Floats, outcomes: Any, bins: Any) -> tuple[Ints, Floats]:

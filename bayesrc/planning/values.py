@@ -18,6 +18,8 @@ _SMALL_BYTES = 1e5
 # Solving a whole game pays off over later calls, unless it is this many times the work asked for.
 _MOST_EXTRA_WORK = 100
 _BATCH_BYTES = 256e6
+# In bytes of graph searched. Solving for this many α takes about as long as building the graph.
+_MOST_WORK, _ALPHAS_PER_GRAPH = 1e10, 60
 
 
 def action_values(
@@ -127,6 +129,11 @@ def _plan(counts: Ints, depth: Ints, rewards: Floats, alphas: Floats) -> Floats:
             sizes[rest] *= min(1, whole / sizes[rest].sum())
 
     (rows,) = np.nonzero(pending)
+    if sizes[rows].sum() * (1 + len(alphas) / _ALPHAS_PER_GRAPH) > _MOST_WORK:
+        raise InputError(
+            f"Planning up to {depth.max()} choices ahead from each of {len(rows):,} beliefs would "
+            "take too long. Give a smaller depth."
+        )
     rows = rows[np.argsort(horizons[rows], kind="stable")]
     batches = np.cumsum(sizes[rows]) // _BATCH_BYTES
     for batch in np.unique(batches):

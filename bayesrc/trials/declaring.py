@@ -60,8 +60,10 @@ class DeclaredRewards:
                 task, reward_range=reward_range, outcomes=tuple(np.unique(values).tolist())
             )
 
-        values = np.union1d(values, reward_range)
-        task = replace(task, reward_range=reward_range, outcomes=tuple(values.tolist()))
+        padded, values = not np.isin(reward_range, values).all(), np.union1d(values, reward_range)
+        task = replace(
+            task, reward_range=reward_range, outcomes=tuple(values.tolist()), outcomes_padded=padded
+        )
         # Graded rewards that hardly repeat are a sample from a continuum, not a list of outcomes.
         continuous = task.graded and len(values) > min(MOST_LISTED_OUTCOMES, len(seen) / 2)
         return replace(task, outcomes=None) if continuous else task
@@ -82,8 +84,14 @@ class DeclaredRewards:
             return replace(task, reward_source="correct", correct_pays=rates)
         scope = payoffs.coarsest_pooling(trials)
         estimate = payoffs.estimated_table(trials) if scope == "study" else None
-        pulls = payoffs.situations(trials, scope)[0], trials.state, trials.action, trials.reward
-        alike = concentration(*pulls, len(task.actions))
+        level, levels = payoffs.condition_levels(trials)
+        pulls = np.array(
+            [payoffs.situations(trials, scope)[0], trials.block, trials.state, trials.action]
+        )
+        alike = {
+            key: concentration(pulls[:, level == at], trials.reward[level == at], len(task.actions))
+            for at, key in enumerate(levels)
+        }
         return replace(task, reward_source=scope, reward_table=estimate, concentration=alike)
 
 

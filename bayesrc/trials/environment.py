@@ -5,7 +5,7 @@ import pandas as pd
 
 from bayesrc.arrays import Bools, Floats
 from bayesrc.errors import warn
-from bayesrc.trials.payoffs import complete_payoffs, payoffs
+from bayesrc.trials.payoffs import complete_payoffs, condition_levels, payoffs
 from bayesrc.trials.structure import Trials
 from bayesrc.trials.task import REWARD_SOURCES
 from bayesrc.trials.unknown_arms import Pools, draw_rewards
@@ -23,6 +23,10 @@ class Environment:
     def __init__(self, trials: Trials) -> None:
         self._trials, self.guessed = trials, False
         self._expected = (complete_payoffs if trials.task.rewards_declared else payoffs)(trials)
+        level, keys = condition_levels(trials)
+        self._weight = np.array([(trials.task.concentration or {}).get(key, 1) for key in keys])[
+            level
+        ]
         table = trials.task.reward_table
         self._task_has_means = trials.task.rewards_declared or (
             table is not None and not np.isnan([*table.values()]).any()
@@ -42,12 +46,10 @@ class Environment:
 
         situation, shape = self._expected.index[rows], (replicates, len(action), n_actions)
         arms = situation[:, None] * np.int64(n_actions) + np.arange(n_actions)
-        weight = self._trials.task.concentration
+        pulls = np.array([situation, self._trials.block[rows], self._trials.state[rows], action])
         taken = arms[action >= 0, action[action >= 0]]
         self.guessed |= bool((~np.isin(arms, taken) & self._playable(rows)).any())
-        return draw_rewards(
-            situation, self._trials.state[rows], (action, reward), weight, shape, rng
-        )
+        return draw_rewards(pulls, reward, self._weight[rows], shape, rng)
 
     def describe(self) -> str:
         """One sentence on where the rewards drawn so far came from."""

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from bayesrc.arrays import Bools
-from bayesrc.errors import InputError, listing, require_count
+from bayesrc.arrays import Bools, Ints
+from bayesrc.errors import InputError, counted, listing, require_count
 from bayesrc.trials.structure import Trials
 
 
-def require_horizon(trials: Trials, horizon: int) -> None:
-    """Refuse games that last longer than players are said to have been told."""
+def horizon_notes(trials: Trials, horizon: int) -> list[str]:
+    """Refuse games that last longer than players were told, and note those that are shorter."""
     require_count("horizon", horizon)
     if (late := trials.answered & (trials.earlier_visits >= horizon)).any():
         raise InputError(
@@ -17,6 +17,13 @@ def require_horizon(trials: Trials, horizon: int) -> None:
             f"{listing(trials.subjects[np.unique(trials.subject[late])])} has a longer game. Each "
             "game must be a block of its own."
         )
+    lengths = pd.Series(trials.answered).groupby([trials.block, trials.state]).agg(["size", "any"])
+    if not (short := int(((lengths["size"] < horizon) & lengths["any"]).sum())):
+        return []
+    return [
+        f"{counted(short, 'game')} had fewer than the horizon's {horizon} trials. They count as "
+        "cut off at the end, so keep a row for any trial that was missed."
+    ]
 
 
 def shows_one_new(trials: Trials) -> bool:
@@ -46,6 +53,13 @@ def one_new_offers(trials: Trials) -> Bools:
             "Number each game's arms as they appeared, or give a column of the available ones."
         )
     return offered
+
+
+def appearance(trials: Trials, rows: slice) -> Ints:
+    """Shape (trial, action): the order in which the trial's game showed its arms, from 0."""
+    offered = pd.DataFrame(trials.answered[rows, None] & trials.available[rows])  # type: ignore[index]
+    times = offered.groupby([trials.block[rows], trials.state[rows]]).transform("sum").to_numpy()
+    return np.argsort(np.argsort(-times, axis=1, kind="stable"), axis=1).astype(np.int32)
 
 
 def _tried(trials: Trials) -> Bools:

@@ -44,7 +44,7 @@ def payoffs(trials: Trials) -> Payoffs:
         table = np.vstack([*task.reward_table.values(), unknown])
         values, index = table[match(trials.states, task.reward_table)], trials.state
     elif task.correct_pays is not None and trials.correct is not None:
-        level, levels = _condition(trials)
+        level, levels = condition_levels(trials)
         pays = np.array([task.correct_pays.get(key, (np.nan, np.nan)) for key in levels])
         is_best = np.eye(n_actions, dtype=bool)
         values = np.where(is_best, pays[:, 0, None, None], pays[:, 1, None, None])
@@ -103,7 +103,7 @@ def mean_correct_pays(
     trials: Trials, declared: tuple[float, float] | None
 ) -> dict[str, tuple[float, float]]:
     """By level of the condition, the mean reward of correct and of incorrect choices."""
-    level, levels = _condition(trials)
+    level, levels = condition_levels(trials)
     if declared is not None:
         return dict.fromkeys(levels, declared)
     cell = 2 * level + (trials.action != trials.correct)
@@ -147,7 +147,7 @@ def situations(trials: Trials, scope: RewardSource) -> tuple[Ints, int]:
     """
     unit = {"subject": trials.subject, "block": trials.block}.get(scope, np.zeros(1, np.int64))
     if scope != "study":
-        level, levels = _condition(trials)
+        level, levels = condition_levels(trials)
         unit = unit * np.int64(len(levels)) + level
     codes, found = pd.factorize(unit * np.int64(len(trials.states) + 1) + trials.state + 1)
     return codes, len(found)
@@ -211,7 +211,8 @@ def _cell_means(trials: Trials, cell: Ints, n_cells: int) -> tuple[Floats, Ints]
     return np.divide(sums, counts, out=np.full(n_cells, np.nan), where=counts > 0), counts
 
 
-def _condition(trials: Trials) -> tuple[Ints, list[str]]:
+def condition_levels(trials: Trials) -> tuple[Ints, list[str]]:
+    """Each trial's level of the declared condition, and the levels' keys: "" if there is none."""
     if trials.task.condition is None:
         return np.zeros(len(trials), np.int32), [""]
     codes, labels = trials.levels(trials.task.condition)

@@ -194,9 +194,12 @@ def read_trials(
         raise InputError("The task takes its rewards from a correct column. Name it.")
     trials = replace(trials, task=task)
     if task.horizon is not None:
-        games.require_horizon(trials, task.horizon)
+        trials = replace(trials, notes=(*trials.notes, *games.horizon_notes(trials, task.horizon)))
     if task.visible == "one_new":
-        trials = replace(trials, available=games.one_new_offers(trials))
+        note = "Each trial offered the arms tried in its game, and one more."
+        trials = replace(
+            trials, available=games.one_new_offers(trials), notes=(*trials.notes, note)
+        )
     if task.condition is not None:
         trials.levels(task.condition)
     return trials

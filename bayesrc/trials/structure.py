@@ -112,6 +112,14 @@ class Trials:
         """How many trials of the block came before in the same state, missed ones included."""
         return pd.Series(self.state).groupby([self.block, self.state]).cumcount().to_numpy()
 
+    @cached_property
+    def states_within_blocks(self) -> tuple[Ints, Ints]:
+        """For each trial: its state's number within the block, and how many the block has."""
+        cell, cells = pd.factorize(self.block * np.int64(len(self.states) + 1) + self.state + 1)
+        counts = np.bincount(cells // (len(self.states) + 1))
+        first = counts.cumsum() - counts
+        return (cell - first[self.block]).astype(np.int32), counts[self.block].astype(np.int32)
+
     def rows_of(self, subject: int) -> slice:
         """The trials of the subject at this position in `subjects`."""
         return slice(*self._subject_starts[subject : subject + 2])

@@ -41,7 +41,10 @@ class Task:
     practised
         Whether subjects knew the rewards from the start.
     concentration
-        Where rewards are not declared: how alike the actions are, in pulls. Simulations use it.
+        Where rewards are not declared: by level of the condition, how alike the actions are, in
+        pulls. Simulations use it.
+    outcomes_padded
+        Whether `outcomes` includes ends of the declared range that were never paid.
     horizon
         The number of choices in a game (one state's trials in a block), if subjects knew it.
     visible
@@ -56,7 +59,8 @@ class Task:
     correct_pays: dict[str, tuple[float, float]] | None = None
     condition: str | None = None
     practised: bool = False
-    concentration: float = 1.0
+    concentration: dict[str, float] | None = None
+    outcomes_padded: bool = False
     horizon: int | None = None
     visible: Literal["all", "one_new"] = "all"
 

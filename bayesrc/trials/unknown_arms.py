@@ -2,7 +2,8 @@
 
 Resampling an arm's own rewards would be biased: people leave an arm after bad luck, and it would
 then pay badly for ever. So each replicate draws each arm's distribution from a Dirichlet-process
-posterior. Its base is what arms paid when first tried, which no choice can have selected.
+posterior. Its base is what arms paid when first tried in a block, which no
+choice can have selected.
 """
 
 import numpy as np
@@ -17,50 +18,49 @@ _ENOUGH_FIRST_PULLS = 10
 _ATOMS = 1 << 14
 
 
-def concentration(
-    situation: Ints, state: Ints, action: Ints, reward: Floats, n_actions: int
-) -> float:
+def concentration(pulls: Ints, reward: Floats, n_actions: int) -> float:
     """The base's weight that best predicts each reward from the same arm's earlier ones.
 
-    An arm is one action in one `situation`: a state, in a scope within which rewards stay alike.
+    `pulls` has rows for each trial's situation, block, state and action. An arm is one action in
+    one situation: a state, in a scope within which rewards stay alike.
     """
-    answered = action >= 0
-    action, paid = action[answered], reward[answered]
-    arm, kind = (pd.factorize(of[answered])[0] * n_actions + action for of in (situation, state))
-    earlier, usual, _ = _base(arm, kind, paid)
-    before = pd.Series(paid).groupby(arm).cumsum().to_numpy() - paid
-    later = earlier > 0
+    arm, kind, base = _arms(pulls, reward, n_actions)
+    answered = np.flatnonzero(pulls[3] >= 0)
+    taken, paid = (answered, pulls[3, answered]), reward[answered]
+    by_arm = pd.Series(paid).groupby(arm[taken])
+    earlier, before = by_arm.cumcount().to_numpy(), by_arm.cumsum().to_numpy() - paid
+    later, usual = earlier > 0, base.means[kind[taken]]
     predictions = ((before + c * usual)[later] / (earlier[later] + c) for c in _CONCENTRATIONS)
     errors = [((paid[later] - predicted) ** 2).sum() for predicted in predictions]
     return float(_CONCENTRATIONS[np.argmin(errors)]) if later.any() else 1.0
 
 
-def _base(arm: Ints, kind: Ints, paid: Floats) -> tuple[Ints, Floats, "Pools"]:
-    """For each pull, the arm's earlier pulls and its base's mean. Then the bases."""
-    earlier = pd.Series(paid).groupby(arm).cumcount().to_numpy()
-    first = earlier == 0
-    if np.bincount(kind[first], minlength=1).min() < _ENOUGH_FIRST_PULLS:
+def _arms(pulls: Ints, reward: Floats, n_actions: int) -> tuple[Ints, Ints, "Pools"]:
+    """By trial and action, the arm and its base. Then the bases: each block's first pulls."""
+    arm, kind = (
+        pd.factorize(of)[0][:, None] * n_actions + np.arange(n_actions) for of in pulls[::2]
+    )
+    first = np.flatnonzero(~pd.DataFrame(pulls[1:].T).duplicated() & (pulls[3] >= 0))
+    tried = np.bincount(kind[first, pulls[3, first]], minlength=kind.max(initial=0) + 1)
+    if tried[kind[first]].min(initial=_ENOUGH_FIRST_PULLS) < _ENOUGH_FIRST_PULLS:
         kind = 0 * kind
-    pools = Pools(kind[first], paid[first], kind.max(initial=0) + 1)
-    return earlier, pools.means[kind], pools
+    return arm, kind, Pools(kind[first, pulls[3, first]], reward[first], len(tried))
 
 
 def draw_rewards(
-    situation: Ints,
-    state: Ints,
-    choices: tuple[Ints, Floats],
-    weight: float,
+    pulls: Ints,
+    reward: Floats,
+    weight: Floats,
     shape: tuple[int, int, int],
     rng: np.random.Generator,
 ) -> Floats:
-    """Shape (replicate, trial, action), from one subject's trials and the base's `weight`."""
-    (replicates, _, n_actions), answered = shape, choices[0] >= 0
-    action, paid = choices[0][answered], choices[1][answered]
-    arm, kind = (
-        pd.factorize(of)[0][:, None] * n_actions + np.arange(n_actions) for of in (situation, state)
+    """Shape (replicate, trial, action), from one subject's trials and the base's weight on each."""
+    replicates, answered = shape[0], np.flatnonzero(pulls[3] >= 0)
+    arm, kind, base = _arms(pulls, reward, shape[2])
+    own, weight = (
+        Pools(arm[answered, pulls[3, answered]], reward[answered], arm.max() + 1),
+        weight[:, None],
     )
-    _, _, base = _base(arm[answered, action], kind[answered, action], paid)
-    own, kind = Pools(arm[answered, action], paid, arm.max() + 1), kind % len(base.sizes)
 
     # Geometric weights on a run of atoms make two pulls alike as often as the process would.
     size = own.sizes[arm]

@@ -18,6 +18,12 @@ def contents(results: xr.DataTree, file: str) -> Any:
             return tables.subjects(results)
         case output.PLAN_TABLE:
             return plan_table(results["plan"].to_dataset()).reset_index()
+        case output.LATENTS:
+            found = results["latents"].to_dataset().estimate
+            keys = pd.DataFrame(
+                {name: found[name] for name in ("row", "subject", "block", "trial")}
+            )
+            return keys.join(found.to_pandas(), on="row")
         case output.GROUP_VALUES:
             return _with_tradeoff(tables.group_values(pooled), results, "group_{}")
         case output.CONTRASTS:

@@ -10,6 +10,7 @@ from bayesrc.checks.predictive import predictive_check
 from bayesrc.comparison.compare import compare
 from bayesrc.comparison.cross_validation import cross_validate
 from bayesrc.fitting.fit import fit
+from bayesrc.fitting.latents import latents as trial_latents
 from bayesrc.fitting.prior import sample_prior
 from bayesrc.fitting.subjects import group_summary
 from bayesrc.information.groups import subject_groups
@@ -26,12 +27,13 @@ def fit_and_check(
     *,
     prior_check: bool = False,
     posterior_check: bool = False,
+    latents: bool = False,
     group: str | None = None,
     condition: str | None = None,
     seed: int = 0,
     workers: int | None = None,
 ) -> xr.DataTree:
-    """The groups of `fit`, with any checks and, without a hierarchy, a `group_summary`."""
+    """The groups of `fit`, with any checks and latents and, without a hierarchy, a `group_summary`."""
     # The columns are tried first, so that a misspelt one costs no fit.
     groups = None
     if group is not None:
@@ -47,6 +49,12 @@ def fit_and_check(
         results["prior_check"] = predictive_check(model, trials, prior, **split)
     if posterior_check:
         results["posterior_check"] = predictive_check(model, trials, results, **split)
+    if latents:
+        table = trial_latents(model, trials, results, **running)
+        # netCDF cannot store a slash in a name, so the columns' names are data.
+        numbers = table.drop(columns=["subject", "block", "trial"]).rename_axis(columns="latent")
+        keys = {name: ("row", table[name].to_numpy()) for name in ("subject", "block", "trial")}
+        results["latents"] = xr.DataTree(xr.Dataset({"estimate": xr.DataArray(numbers)}, keys))
     if not hierarchy["hierarchical"]:
         results["group_summary"] = xr.DataTree(group_summary(results, groups))
     results.attrs |= stored(trials)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 RESULTS, SUBJECTS, FRONTIER = "results.nc", "subjects.csv", "frontier.png"
 GROUP_VALUES, CONTRASTS = "group_values.csv", "contrasts.csv"
 PRIOR_CHECK, POSTERIOR_CHECK = "prior_check.png", "posterior_check.png"
+LATENTS = "latents.csv"
 PLAN_TABLE, PLAN_PLOT = "plan.csv", "plan.png"
 SAMPLER_PLOTS = "trace.png", "rank.png", "forest.png", "energy.png"
 

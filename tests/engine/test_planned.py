@@ -233,3 +233,59 @@ def test_faulty_options_are_explained(options, message):
 def test_games_that_contradict_the_task_are_refused(options, message):
     with pytest.raises(brc.InputError, match=message):
         brc.read_trials(pd.DataFrame({"action": [0, 2, 1], "reward": [0, 1, 1]}), **options)
+
+
+def test_a_declared_range_does_not_invent_outcomes():
+    table = pd.DataFrame({"action": [0, 1] * 20, "reward": [1, 2, 3, 4] * 10})
+    with pytest.raises(brc.InputError, match="Declare the outcomes"):
+        brc.fit(DirichletBelief(), brc.read_trials(table, reward_range=(0, 10)))
+
+
+def test_simulated_rewards_may_pass_the_bins():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"action": rng.integers(2, size=200), "reward": rng.normal(0, 1, 200)})
+    trials = brc.read_trials(table, reward_table={1: [-1.5, 1.5]})
+    simulated = brc.simulate(DirichletBelief(bins=5), trials, {"alpha": 0.5, "beta": 3})
+    assert simulated.reward.max() > trials.task.reward_range[1]
+    assert simulated.action.mean() > 0.8
+
+
+@pytest.mark.filterwarnings("ignore:The task declares no rewards")
+def test_simulations_keep_the_order_of_the_arms_and_each_conditions_reliability():
+    games = [play(SMALL, SoftmaxAgent(0.3, 1), 150, alpha, seed=1) for alpha in (0.01, 100)]
+    rows, rng = [], np.random.default_rng(0)
+    for half, game in np.ndindex(2, 150):
+        own, names = games[half].isel(game=game), rng.permutation(list("xyz"))
+        steps = zip(own.action.values, own.reward.values, own.available.values, strict=True)
+        rows += [(half, 150 * half + game, names[a], r, "|".join(names[on])) for a, r, on in steps]
+    table = pd.DataFrame(rows, columns=["half", "block", "action", "reward", "available"])
+    trials = brc.read_trials(table, condition="half")
+    simulated = brc.simulate(DirichletBelief(), trials, {"alpha": 0.3, "beta": 1}).to_dataframe()
+    assert simulated.action[::5].tolist() == table.action[::5].tolist()
+
+    def pays_the_same(rows):
+        return (
+            rows.groupby(["block", "action"]).reward.diff().dropna().eq(0).groupby(rows.half).mean()
+        )
+
+    np.testing.assert_allclose(pays_the_same(simulated), pays_the_same(table), atol=0.08)
+
+
+def test_a_pair_of_values_must_agree_and_a_narrow_prior_is_not_identification():
+    trials, model = played(SMALL, [SoftmaxAgent(0.3, 2)], 200), DirichletBelief(beta=2)
+    posterior = brc.fit(model, trials, method="map")["posterior"].to_dataset()
+    assert np.isfinite(brc.loglik(model, trials, posterior))
+    with pytest.raises(brc.ModelError, match="kappa follows from the other parameters"):
+        brc.loglik(model, trials, posterior.assign(kappa=2 * posterior.kappa))
+    with pytest.warns(brc.ResultWarning, match="alpha is not identified"):
+        brc.fit(DirichletBelief(alpha=pm.Uniform.dist(0.2, 0.4), beta=0.01), trials)
+
+
+def test_a_search_that_would_take_too_long_is_refused():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"action": rng.integers(4, size=40), "reward": rng.integers(10, size=40)})
+    trials = brc.read_trials(
+        table.assign(block=np.arange(40) // 20), outcomes=range(10), horizon=20
+    )
+    with pytest.raises(brc.InputError, match="smaller depth"):
+        brc.loglik(DirichletBelief(depth=8), trials, {"alpha": 1, "beta": 1})

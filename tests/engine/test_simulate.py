@@ -105,7 +105,7 @@ def test_an_arm_left_after_bad_luck_is_not_simulated_as_bad():
     guessing = {"beta": 0, "learning_rate": 0.5, "tau": 0}
     paid = [brc.simulate(DeltaRule(), trials, guessing, seed=seed).reward for seed in range(5)]
     assert np.mean(paid) == pytest.approx(0.5, abs=0.025)
-    assert 3 < trials.task.concentration < 9  # the arms' variance within, over that between
+    assert 3 < trials.task.concentration[""] < 9  # the arms' variance within, over that between
 
 
 def test_absurd_logits_do_not_give_a_positive_likelihood():
