@@ -13,6 +13,7 @@ import sys
 import timeit
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 if hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
@@ -26,6 +27,13 @@ from pytensor.graph import graph_replace
 
 import bayesrc as brc
 from bayesrc.models import RLWM, ActorCritic, DeltaRule
+
+
+def from_the_manual():
+    """The model that docs/own-model.md builds."""
+    page, names = Path(__file__).parents[2] / "docs" / "own-model.md", {}
+    exec(page.read_text("utf-8").split("```")[1].removeprefix("python"), names)
+    return names["PearceHall"]()
 
 
 def with_noise(name):
@@ -43,6 +51,7 @@ CASES = {
     "eight-arms": (DeltaRule(), jax_peers.delta_rule, "schulz2020", {}),
     "actor-critic": (ActorCritic(), jax_peers.actor_critic, "collins2014", {}),
     "rlwm": (RLWM(), jax_peers.rlwm, "collins2014", {"initial_value": 1 / 3}),
+    "own-model": (from_the_manual(), jax_peers.pearce_hall, partial(with_noise, "collins2014"), {}),
 }
 
 

@@ -147,3 +147,19 @@ def actor_critic(p, data, set_size, tables, outside):
     zeros = jnp.zeros(data["chosen"].shape[1:])
     start = tables.full(zeros), tables.full(zeros[0]), zeros + 1 / len(zeros)
     return _scanned(step, start, score, data, outside)
+
+
+def pearce_hall(p, data, set_size, tables, outside):
+    def step(carried, trial):
+        state, chosen = trial["state"], trial["chosen"]
+        values, attention = (tables.read(table, state) for table in carried)
+        error = trial["reward"] - values
+        changes = p["rate"] * attention * error, p["adaptation"] * (jnp.abs(error) - attention)
+        pairs = zip(carried, changes, strict=True)
+        return tuple(tables.add(table, state, chosen * change) for table, change in pairs), values
+
+    def score(values, trial):
+        return (trial["chosen"] * jax.nn.log_softmax(p["beta"] * values, axis=-2)).sum()
+
+    zeros = jnp.zeros(data["chosen"].shape[1:])
+    return _scanned(step, (tables.full(zeros), tables.full(zeros + 1)), score, data, outside)

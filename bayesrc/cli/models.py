@@ -132,5 +132,6 @@ def _maker(name: str, known: dict[str, Any]) -> Any:
         return getattr(pm, name).dist
     raise InputError(
         f"There is no model or prior called {name}. The models and terms are "
-        f"{listing(known, most=30)}. Load your own with --definitions. A column's name needs quotes."
+        f"{listing(known, most=30)}. Load your own with --definitions. "
+        "A column's name needs quotes."
     )

@@ -24,7 +24,7 @@ from bayesrc.modeling.model import chosen_options, declarations, setting_value, 
 from bayesrc.modeling.parameters import Parameter, Setting
 from bayesrc.trials.labels import as_list, dimension_name
 from bayesrc.trials.payoffs import Payoffs
-from bayesrc.trials.structure import Trials, require_trials
+from bayesrc.trials.structure import Trials
 
 
 @dataclass(frozen=True)
@@ -160,8 +160,7 @@ def bind(
 
     `conditions` lets some parameters vary by more columns than the model itself says.
     """
-    program = compile_program(model)
-    require_trials(trials)
+    program = compile_program(model, trials)
     chosen = chosen_options(model)
     choices = {
         name: chosen.get(name, p.fixed(trials.task) if callable(p.fixed) else p.fixed)

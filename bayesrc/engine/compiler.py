@@ -1,45 +1,32 @@
-"""Cut a model's equations into steps, and lay out the routines in the order of a trial.
-
-A step's operands are symbols, values from across the actions, the largest parts that no parameter
-reaches, and costly parts that several steps need. Each of these is then computed once.
-"""
-
-from collections import Counter
-from functools import reduce
-from numbers import Integral, Real
-from typing import Any
+"""Compile a model: its routines in the order of a trial, and the fastest valid way to run them."""
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.graph.traversal import ancestors
 from scipy.sparse.csgraph import shortest_path
 
 from bayesrc.arrays import Ints
-from bayesrc.engine.codegen import Step, is_costly, steps_source
-from bayesrc.engine.program import WHOLE_BLOCK, Op, Phase, Program, Scope
-from bayesrc.engine.tracing import Equations, kind_across, trace
+from bayesrc.engine.builder import Builder
+from bayesrc.engine.codegen import Step, step_loops, steps_source
+from bayesrc.engine.lane_code import lane_loops
+from bayesrc.engine.lanes import MOST_ACTIONS, unroll
+from bayesrc.engine.program import LaneStep, Op, Phase, Program, Scope
+from bayesrc.engine.tracing import trace
 from bayesrc.errors import ModelError
 from bayesrc.modeling import (
-    Memory,
     Model,
-    PastChoices,
-    PastRewards,
-    PlannedAdvantage,
-    RecentChoices,
-    Setting,
 )
-from bayesrc.modeling.inputs import Input
-from bayesrc.modeling.model import declarations, name_of, rescalings, setting_value
-from bayesrc.modeling.parameters import Declaration, Parameter
+from bayesrc.modeling.actions import Across
+from bayesrc.trials.structure import Trials, require_trials
 
 
-def compile_program(model: Model) -> Program:
-    """Trace the model, and compile its equations."""
+def compile_program(model: Model, trials: Trials) -> Program:
+    """Trace the model, and compile its equations. Of the trials, only the actions matter."""
     if not isinstance(model, Model):
         hint = f" Call it: {model.__name__}()." if isinstance(model, type) else ""
         raise ModelError(f"Expected a model, such as DeltaRule(), not {model!r}.{hint}")
     equations = trace(model)
-    builder = _Builder(model, equations)
+    require_trials(trials)
+    builder = Builder(model, equations)
     for index, name in enumerate(builder.memories):
         builder.routine(Phase.START, index, equations.starts[name])
     builder.routine(Phase.LOGIT, -1, equations.logit)
@@ -51,6 +38,16 @@ def compile_program(model: Model) -> Program:
     watched |= dict.fromkeys(equations.latents, False)
     for index, name in enumerate(watched):
         builder.routine(Phase.WATCH, index, equations.latents.get(name, equations.symbols[name]))
+
+    try:
+        unrolls = builder.sums_what_varies and len(trials.task.actions) <= MOST_ACTIONS
+        whole = _whole_trial(builder, len(watched), trials) if unrolls else None
+        loops = [step_loops(step) for step in builder.steps] + ([whole[0]] if whole else [])
+    except NotImplementedError as error:
+        raise ModelError(
+            f"{type(model).__name__} uses {error}, which is not an elementary function of single "
+            "numbers."
+        ) from error
 
     # At least two operands wide, since a node's key must have room for a curve.
     width = 3 + max(2, *(len(step.inputs) for step in builder.steps))
@@ -69,7 +66,7 @@ def compile_program(model: Model) -> Program:
         plan=builder.plan,
         watched=watched,
         normalised=equations.normalised,
-        source=steps_source(builder.steps, type(model).__name__),
+        source=steps_source(loops),
         instructions=np.array([row + [0] * (width - len(row)) for row in builder.instructions]),
         routines=np.array(builder.routines, dtype=np.int64),
         memories=np.array(memories, dtype=np.int64).reshape(-1, 3),
@@ -80,10 +77,57 @@ def compile_program(model: Model) -> Program:
             [np.isin(range(width - 3), step.parameters) for step in builder.steps]
         ),
         stage=_stages(builder),
+        lanes=whole[1] if whole else None,
     )
 
 
-def _stages(builder: "_Builder") -> Ints:
+def _couples_actions(builder: Builder) -> bool:
+    """Whether a memory's update needs a sum over actions of something that it feeds in turn."""
+    if any(of.updates == "every cell" for of in builder.memories.values()):
+        return False
+    stage = _stages(builder)
+    folds = {stage[fold] for phase, *_, fold in builder.routines if phase == Phase.FOLD}
+    updates = [builder.step_of.get((new, Op.STEP)) for new in builder.equations.updates.values()]
+    fitted = [step for step in updates if step is not None and builder.steps[step].fitted]
+    return not folds.isdisjoint(stage[fitted])
+
+
+def _whole_trial(
+    builder: Builder, n_watched: int, trials: Trials
+) -> tuple[dict[int, str], LaneStep]:
+    """Its code and layout. What it reads is watched, so that the walk finds those nodes."""
+    equations, n_actions = builder.equations, len(trials.task.actions)
+    memory_of = {equations.symbols[name]: at for at, name in enumerate(builder.memories)}
+    written = {
+        name: 1 if builder.memories[name].updates == "chosen action" else n_actions
+        for name in equations.updates
+        if builder.varies(equations.symbols[name])
+    }
+    written = written if _couples_actions(builder) else {}
+    masked = trials.available is not None
+    trial = unroll(equations, written, builder.varies, builder.by_action, n_actions, masked)
+    watched = list(dict.fromkeys(variable for variable, _ in trial.reads))
+    for at, variable in enumerate(watched, n_watched):
+        offered = Across("offered")(pt.as_tensor(np.float64(1)))
+        builder.routine(Phase.WATCH, at, offered if variable is None else variable)
+    copied = pt.dscalar()
+    builder.steps.append(Step([copied], copied, [], [0]))
+
+    loops, size = lane_loops(trial)
+    reads = [(n_watched + watched.index(variable), at) for variable, at in trial.reads]
+    memory_reads = [
+        (k, memory_of[v], at) for k, (v, at) in enumerate(trial.reads) if v in memory_of and written
+    ]
+    writes = [
+        (k, memory_of[equations.symbols[name]], at) for k, (name, at) in enumerate(trial.writes, 1)
+    ]
+    tables = (np.array(rows, np.int64).reshape(-1, 3) for rows in (memory_reads, writes))
+    return loops, LaneStep(
+        len(builder.steps), len(builder.steps) - 1, size, np.array(reads), *tables
+    )
+
+
+def _stages(builder: Builder) -> Ints:
     """Only steps that feed each other from trial to trial share a stage, and must take turns."""
     n_steps, n_memories = len(builder.steps), len(builder.memories)
     first_shared, first_instruction = (
@@ -106,183 +150,3 @@ def _stages(builder: "_Builder") -> Ints:
             needs[np.ix_([first_shared + target, *folds], [result, *folds])] = True
     reaches = np.isfinite(shortest_path(needs))[:n_steps, :n_steps]
     return reaches.sum(axis=1) * n_steps + (reaches & reaches.T).argmax(axis=1)
-
-
-def _flat(symbols: dict[str, Any]) -> list[Any]:
-    return [one for s in symbols.values() for one in (s if isinstance(s, tuple) else [s])]
-
-
-class _Builder:
-    def __init__(self, model: Model, equations: Equations) -> None:
-        self.model, self.equations = model, equations
-        derived = [name for name, _, _ in rescalings(model)]
-        self.declared = {n: d for n, d in declarations(model).items() if n not in derived}
-        self.parameters = {n: d for n, d in self.declared.items() if isinstance(d, Parameter)}
-        self.memories = {n: d for n, d in self.declared.items() if isinstance(d, Memory)}
-        self.inputs: dict[str, Declaration] = {
-            name: of for name, of in self.declared.items() if isinstance(of, Input)
-        }
-        self.parameter_symbols = {name: equations.symbols[name] for name in self.parameters}
-        own = {name: equations.symbols[name] for name in self.declared}
-        self.symbols = {*_flat(own), equations.trial.reward, equations.trial.chosen}
-        self.fitted = self._reached_by_parameters()
-        self.kept = self._worth_keeping()
-        self.plan: PlannedAdvantage | None = None
-        self.steps: list[Step] = []
-        self.step_of: dict[Any, int] = {}
-        self.shared: list[Any] = []
-        self.instructions: list[list[int]] = []
-        self.routines: list[tuple[int, int, int, int, int]] = []
-        self.numbers: list[float] = []
-        self.windows: list[int] = []
-
-    def routine(self, phase: Phase, target: int, result: Any, fold: int = -1) -> None:
-        self._share(result)
-        first = len(self.instructions)
-        if phase == Phase.LOGIT:
-            self._step(result, Op.LOGIT)
-        else:
-            self._value(result)
-        self.routines.append((phase, target, first, len(self.instructions), fold))
-
-    def _share(self, variable: Any) -> None:
-        """Add the routines for what a variable needs from across the actions."""
-        if variable in self.shared or variable.owner is None:
-            return
-        if (kind := kind_across(variable)) in (None, "offered"):
-            for operand in variable.owner.inputs:
-                self._share(operand)
-            return
-        operand = variable.owner.inputs[0]
-        self._share(operand)
-        if kind == "taken":
-            self.routine(Phase.TAKEN, len(self.shared), operand)
-        else:
-            self.routine(Phase.FOLD, len(self.shared), operand, self._fold(kind))
-        self.shared.append(variable)
-
-    def _fold(self, kind: str | None) -> int:
-        if kind not in self.step_of:
-            self.step_of[kind] = len(self.steps)
-            for size in 2, 3:
-                inputs = [pt.dscalar() for _ in range(size)]
-                result = reduce(pt.add if kind == "total" else pt.maximum, inputs)
-                self.steps.append(
-                    Step(inputs, result, [], [] if kind == "shift" else [*range(size)])
-                )
-        return self.step_of[kind]
-
-    def _reached_by_parameters(self) -> set[Any]:
-        """The symbols of the parameters, and of every memory that a parameter can influence."""
-        symbols, equations = self.equations.symbols, self.equations
-        reached = set(_flat(self.parameter_symbols))
-        reached |= {symbols[n] for n, d in self.declared.items() if isinstance(d, PlannedAdvantage)}
-        changes = [*equations.starts.items(), *equations.updates.items()]
-        for _ in changes:
-            reached |= {symbols[name] for name, new in changes if reached & {*ancestors([new])}}
-        return reached
-
-    def _worth_keeping(self) -> set[Any]:
-        """What passes between actions, and each costly part that is used more than once."""
-        roots = [self.equations.logit, *self.equations.updates.values()]
-        variables = [variable for variable in ancestors(roots) if variable.owner]
-        uses = Counter([*roots, *(operand for v in variables for operand in v.owner.inputs)])
-        kept = {variable.owner.inputs[0] for variable in variables if kind_across(variable)}
-        cuts = [*kept, *filter(kind_across, variables)]
-        for variable in variables:
-            own = set(ancestors([variable], cuts)) - set(cuts)
-            if uses[variable] > 1 and any(map(is_costly, own)):
-                kept.add(variable)
-        return kept
-
-    def _varies(self, variable: Any) -> bool:
-        return not self.fitted.isdisjoint(ancestors([variable]))
-
-    def _is_number(self, variable: Any) -> bool:
-        return not any(v in self.symbols or kind_across(v) for v in ancestors([variable]))
-
-    def _value(self, variable: Any) -> int:
-        """Emit whatever gives a variable."""
-        if kind_across(variable) == "offered":
-            return self._emit(Op.OFFERED, 0, [self._value(variable.owner.inputs[0])])
-        if kind_across(variable):
-            return self._emit(Op.SHARED, self.shared.index(variable))
-        if variable.owner is not None:
-            return self._step(variable)
-        return self._read(variable) if variable in self.symbols else self._number(variable.data)
-
-    def _step(self, result: Any, op: Op = Op.STEP) -> int:
-        inputs: list[Any] = []
-        constant = not self._varies(result)
-
-        def gather(variable: Any) -> None:
-            if variable in inputs or self._is_number(variable):
-                return
-            stands_alone = variable in self.kept or not (constant or self._varies(variable))
-            is_result = variable is result and op == Op.STEP
-            if variable.owner is None or kind_across(variable) or (stands_alone and not is_result):
-                inputs.append(variable)
-            else:
-                for operand in variable.owner.inputs:
-                    gather(operand)
-
-        gather(result)
-        operands = [self._value(variable) for variable in inputs]
-        if (result, op) not in self.step_of:
-            kinds = [self.instructions[at][0] for at in operands]
-            parameters = [k for k, kind in enumerate(kinds) if kind == Op.PARAMETER]
-            fitted = [
-                k
-                for k, variable in enumerate(inputs)
-                if self._varies(variable) and kind_across(variable) != "shift"
-            ]
-            self.step_of[result, op] = len(self.steps)
-            self.steps.append(Step(inputs, result, parameters, fitted))
-        return self._emit(op, self.step_of[result, op], operands)
-
-    def _read(self, symbol: Any) -> int:
-        name, _, lag = symbol.name.partition(" ")
-        if name in ("trial.reward", "trial.chosen"):
-            return self._emit(Op.REWARD if name == "trial.reward" else Op.CHOSEN)
-        match declaration := self.declared[name]:
-            case Parameter():
-                return self._emit(Op.PARAMETER, _flat(self.parameter_symbols).index(symbol))
-            case Memory():
-                return self._emit(Op.MEMORY, list(self.memories).index(name))
-            case Setting():
-                value = setting_value(self.model, declaration)
-                if not isinstance(value, Real) or not declaration.above < float(value) < np.inf:
-                    raise ModelError(
-                        f"{name} must be a number above {declaration.above:g}, not {value!r}."
-                    )
-                return self._number(float(value))
-            case RecentChoices():
-                self.windows.append(self._window(declaration.window))
-                return self._emit(Op.RECENT, len(self.windows) - 1)
-            case PastChoices():
-                return self._emit(Op.PAST_CHOICE, int(lag) + 1)
-            case PastRewards():
-                return self._emit(Op.PAST_REWARD, int(lag) + 1)
-            case PlannedAdvantage():
-                if self.plan not in (None, declaration):
-                    raise ModelError("A model can have only one PlannedAdvantage.")
-                self.plan = declaration
-                alpha = self.equations.symbols[name_of(self.model, declaration.alpha)]
-                return self._emit(Op.PLANNED, _flat(self.parameter_symbols).index(alpha))
-        return self._emit(Op.INPUT, list(self.inputs).index(name))
-
-    def _window(self, window: Any) -> int:
-        window = setting_value(self.model, window)
-        if isinstance(window, str) and window == "all":
-            return WHOLE_BLOCK
-        if not isinstance(window, Integral) or int(window) < 1:
-            raise ModelError(f"A window is a number of trials from 1 up, or 'all', not {window!r}.")
-        return min(int(window), WHOLE_BLOCK)
-
-    def _number(self, value: float) -> int:
-        self.numbers.append(float(value))
-        return self._emit(Op.NUMBER, len(self.numbers) - 1)
-
-    def _emit(self, op: Op, argument: int = 0, operands: list[int] | None = None) -> int:
-        self.instructions.append([int(op), argument, len(operands or ()), *(operands or ())])
-        return len(self.instructions) - 1

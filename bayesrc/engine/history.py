@@ -122,7 +122,7 @@ def _walk(
         alias = np.empty(room, np.int32)
         keys[:n_slots], value[:n_slots], alias[:n_slots] = SLOT, values, -1
         logit = np.full((n_trials, n_actions), UNAVAILABLE, np.int32)
-        watched = np.zeros((n_trials * watch, len(program.watched), n_actions), np.int32)
+        watched = np.zeros((n_trials * watch, program.n_watched, n_actions), np.int32)
         count = np.array([n_slots])
         if walk(
             bound.run_steps,

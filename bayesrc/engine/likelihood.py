@@ -8,8 +8,8 @@ from numba import njit
 from bayesrc.arrays import Floats, Ints
 from bayesrc.engine import curves, vector_math
 from bayesrc.engine.binding import BoundModel
-from bayesrc.engine.codegen import BACKWARD, FORWARD
 from bayesrc.engine.native import call, onwards
+from bayesrc.engine.printing import BACKWARD, FORWARD
 from bayesrc.engine.softmax import dot, softmax_loglik
 from bayesrc.engine.tape import Header, Tape, record
 

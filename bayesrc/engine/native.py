@@ -60,6 +60,17 @@ def onwards(typing: Any, array: Any, start: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
+def stack(typing: Any, size: Any) -> Any:
+    """A pointer to room for a fixed number of floats, which lasts until the caller returns."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        room = cgutils.alloca_once(builder, ir.ArrayType(ir.DoubleType(), size.literal_value))
+        return builder.bitcast(room, ir.DoubleType().as_pointer())
+
+    return types.CPointer(types.float64)(size), generate
+
+
+@intrinsic(prefer_literal=True)
 def symbol_address(typing: Any, name: Any) -> Any:
     """The address of a function registered with LLVM. Unlike a number, a name can be cached."""
 

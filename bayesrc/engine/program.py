@@ -49,6 +49,28 @@ class Scope(IntEnum):
 
 
 @dataclass(frozen=True)
+class LaneStep:
+    """The step for a whole trial (see `lanes`), which stores `size` values for each.
+
+    Attributes
+    ----------
+    number, copy
+        Its number, and that of a step that copies its operand.
+    reads
+        A row for each operand: what is watched, and the action's position.
+    memory_reads, writes
+        Rows of (operand or output, memory, position).
+    """
+
+    number: int
+    copy: int
+    size: int
+    reads: Ints
+    memory_reads: Ints
+    writes: Ints
+
+
+@dataclass(frozen=True)
 class Program:
     """Everything that the engine needs to know about a model. Make one with `compile_program`.
 
@@ -79,6 +101,8 @@ class Program:
         For each step, how many operands it has, and which of them are parameters.
     stage
         For each step, a number above those of the steps that it needs, unless they need it too.
+    lanes
+        How to run whole trials instead, if that is faster. It watches more than `watched`.
     """
 
     parameters: dict[str, Parameter]
@@ -96,6 +120,11 @@ class Program:
     arity: Ints
     is_parameter: Bools
     stage: Ints
+    lanes: LaneStep | None
+
+    @property
+    def n_watched(self) -> int:
+        return int((self.routines[:, 0] == Phase.WATCH).sum())
 
     def uses(self, op: Op) -> bool:
         return bool((self.instructions[:, 0] == op).any())

@@ -23,7 +23,7 @@ _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 
 @njit(cache=True, fastmath=EXACT_ORDER, error_model="numpy", forceinline=True)
 def exp(x: float) -> float:
-    """For x ≤ 0. Anything below `SMALLEST_EXPONENT` is treated as that."""
+    """For x < 709. Anything below `SMALLEST_EXPONENT` is treated as that."""
     x = x if x > SMALLEST_EXPONENT else SMALLEST_EXPONENT
     shifted = x * math.log2(math.e) + _ROUNDER
     power = shifted - _ROUNDER
@@ -44,3 +44,19 @@ def log(x: float) -> float:
     for k in range(len(_ATANH_SERIES)):
         series = series * (ratio * ratio) + _ATANH_SERIES[k]
     return power * math.log(2) + ratio * series
+
+
+@njit(cache=True, fastmath=EXACT_ORDER, error_model="numpy", forceinline=True)
+def any_exp(x: float) -> float:
+    """For any number. Results that would be below 1e-304 are 0."""
+    result = exp(x) if x < 709.0 else x * math.inf
+    return 0.0 if x <= SMALLEST_EXPONENT else result
+
+
+@njit(cache=True, fastmath=EXACT_ORDER, error_model="numpy", forceinline=True)
+def any_log(x: float) -> float:
+    """For any number."""
+    tiny = x < 1e-300
+    result = log(x * (2.0**100 if tiny else 1.0)) - (100 * math.log(2) if tiny else 0.0)
+    result = result if x > 0 else -math.inf if x == 0 else math.nan
+    return x if x == math.inf else result

@@ -10,8 +10,9 @@ import numpy as np
 from numba import njit
 
 from bayesrc.arrays import Bools, Floats, Ints
-from bayesrc.engine.codegen import PARTIAL
+from bayesrc.engine.interning import intern
 from bayesrc.engine.native import bits_of, call
+from bayesrc.engine.printing import PARTIAL
 from bayesrc.engine.program import Op, Phase, Scope
 
 # A node's key is (step, operands...), or one of these followed by a slot, by a number's bits, or
@@ -23,27 +24,6 @@ RUN_SIZE = 4
 
 # The walk allocates nothing, and counting references to its arrays would be most of its cost.
 uncounted = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-
-
-@njit(cache=True, nogil=True, inline="always")
-def intern(keys: Ints, count: int, table: Ints) -> int:
-    """Find the row that equals `keys[count]` among those before it, else record it as new."""
-    mixed = np.uint64(0)
-    for column in range(keys.shape[1]):
-        mixed = (mixed ^ np.uint64(keys[count, column])) * np.uint64(0x9E3779B97F4A7C15)
-        mixed ^= mixed >> np.uint64(32)
-    mask = len(table) - 1
-    bucket = np.int64(mixed) & mask
-    while table[bucket]:
-        row = table[bucket] - 1
-        same = True
-        for column in range(keys.shape[1]):
-            same &= keys[row, column] == keys[count, column]
-        if same:
-            return row
-        bucket = (bucket + 1) & mask
-    table[bucket] = count + 1
-    return count
 
 
 type Nodes = tuple[Ints, Floats, Ints, Ints, Ints]

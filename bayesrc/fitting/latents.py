@@ -105,7 +105,7 @@ def _one_draw(bound: BoundModel, subject: int, values: Floats) -> dict[str, Floa
     answered = history.action >= 0
     policy = np.zeros(history.logit.shape)
     policy[answered] = softmax(history.logits()[answered], axis=1)
-    watched = history.value[history.watched] if len(bound.program.watched) else policy[:, :0, None]
+    watched = history.value[history.watched[:, : len(bound.program.watched)]]
     found = {"probability": policy} | dict(
         zip(bound.program.watched, watched.swapaxes(0, 1), strict=True)
     )

@@ -18,6 +18,7 @@ _LONGEST_STEP = 1.5
 _LEAST_CURVATURE = 1e-3
 # The gain, in nats, that one more Newton step may promise at a point called a maximum.
 _LARGEST_SHORTFALL = 1e-4
+_KINK_SLOPE = 1e-3
 # In nats, above the centre of the prior on a logarithm.
 _FAR = 5.0
 
@@ -94,12 +95,19 @@ def runaways(density: Density, mode: Mode) -> Ints:
 
 
 def _examine(density: Density, x: Floats, height: float) -> Mode:
-    shifts = 1e-5 * np.eye(len(x))
-    gradients = density.gradient(np.vstack([x, x - shifts, x + shifts]))
-    below, above = np.split(gradients[1:], 2)
-    hessian = np.nan_to_num((below - above) / 2e-5, posinf=0, neginf=0)
+    gradient = density.gradient(x[None])[0]
+    # BFGS leaves no slope at a smooth maximum. Across a kink, a short step would find a wall.
+    kinked = np.abs(gradient).max(initial=0) > _KINK_SLOPE
+    step = 0.05 if kinked else 1e-5
+    shifts = step * np.eye(len(x))
+    below, above = np.split(density.gradient(np.vstack([x - shifts, x + shifts])), 2)
+    hessian = np.nan_to_num((below - above) / (2 * step), posinf=0, neginf=0)
     curvatures, axes = np.linalg.eigh((hessian + hessian.T) / 2)
-    shortfall = 0.5 * ((gradients[0] @ axes) ** 2 / curvatures.clip(_LEAST_CURVATURE)).sum()
+    shortfall = 0.5 * ((gradient @ axes) ** 2 / curvatures.clip(_LEAST_CURVATURE)).sum()
+    if kinked:
+        radii = np.geomspace(1e-4, 0.1, 100 * len(x))[:, None]
+        probes = x + radii * np.random.default_rng(0).normal(size=(len(radii), len(x)))
+        shortfall = min(shortfall, (density(probes).max() - height) / 10)
     lower, upper, _, scale, reach = density.scales.rows.T
     at_reach = np.isfinite([lower, upper]).any(axis=0) & (np.abs(scale * x) > 0.75 * reach)
     converged = shortfall < _LARGEST_SHORTFALL or at_reach.any()

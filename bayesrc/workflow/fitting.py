@@ -33,7 +33,7 @@ def fit_and_check(
     seed: int = 0,
     workers: int | None = None,
 ) -> xr.DataTree:
-    """The groups of `fit`, with any checks and latents and, without a hierarchy, a `group_summary`."""
+    """The groups of `fit`, any checks and latents, and for separate fits a `group_summary`."""
     # The columns are tried first, so that a misspelt one costs no fit.
     groups = None
     if group is not None:

@@ -11,6 +11,11 @@ from oracles import ragged_table
 
 import bayesrc as brc
 from bayesrc import models
+from bayesrc.engine import compiler
+from bayesrc.engine.binding import bind
+from bayesrc.engine.vector_math import any_exp, any_log
+from bayesrc.inference.density import Target, prepare
+from bayesrc.modeling import Model, PastChoices, Real
 from bayesrc.models import (
     RLWM,
     ActorCritic,
@@ -228,3 +233,46 @@ def test_the_generating_model_is_recovered(agents):
     for name, (model, params) in truths.items():
         compared = brc.compare(rivals, brc.simulate(model, design, params), tolerance=0.05)
         assert compared.log_evidence.sum("subject").idxmax() == name
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("index", [3, 4, 5, 8, 10], ids=lambda index: repr(RIVALS[index][0]))
+def test_lanes_and_single_steps_give_the_same_likelihood_and_gradient(index, seed, monkeypatch):
+    table, actions = ragged_table(
+        seed, n_subjects=12, rewards=["continuous", "binary"][seed], offers=True
+    )
+    # Twelve people's blocks as one person's, so that some lanes take several.
+    trials = brc.read_trials(
+        table.assign(block=table.subject + table.block.astype(str), subject=0), actions=actions
+    )
+    found = []
+    for most in 12, 0:
+        monkeypatch.setattr(compiler, "MOST_ACTIONS", most)
+        bound = bind(RIVALS[index][0], trials)
+        assert (bound.program.lanes is not None) == bool(most)
+        density = prepare(bound, Target.POSTERIOR)(0)
+        x = np.random.default_rng(seed).uniform(-1, 0, (3, density.size))
+        found.append(np.column_stack([density(x), density.gradient(x)]))
+    assert np.isfinite(found).all()
+    np.testing.assert_allclose(*found, rtol=1e-9, atol=1e-9)
+
+
+def test_vector_functions_equal_numpys_over_all_numbers():
+    special = [0, -0.0, np.inf, -np.inf, np.nan, 5e-324, 1e-310, 1e308, -1, 1, 708.9, 710, -699.9]
+    with np.errstate(all="ignore"):
+        for x in [*special, *np.random.default_rng(0).normal(0, 100, 200)]:
+            np.testing.assert_allclose(any_exp(float(x)), np.exp(x), rtol=1e-14, atol=1e-304)
+            np.testing.assert_allclose(any_log(float(x)), np.log(x), rtol=1e-14)
+
+
+def test_a_maximum_on_a_kink_is_found():
+    class Peaked(Model):
+        weight, last = Real(0, 1), PastChoices(1)
+
+        def logits(self):
+            return (1 - abs(self.weight - 0.3)) * self.last[0]
+
+    trials = brc.read_trials(pd.DataFrame({"action": [0] * 30 + [1] * 30, "reward": 0}))
+    result = brc.fit(Peaked(), trials, method="map")
+    assert result["posterior"]["weight"] == pytest.approx(0.3, abs=1e-4)
+    assert result["standard_error"]["weight"] > 0.02

@@ -131,7 +131,7 @@ def test_continuous_rewards_need_bins():
     table = pd.DataFrame({"block": np.arange(400) // 4, "action": action, "reward": reward})
     trials = brc.read_trials(table)
     assert repeat_modulation(trials, bins=[0, 0.5, 1]).repeat_modulation.item() == 1
-    for bins, message in (None, "give bins"), ([0, 0.2, 0.4], "cover"), ([1, 0.5, 0], "rising"):
+    for bins, message in (None, "ask for bins"), ([0, 0.2, 0.4], "cover"), ([1, 0.5, 0], "rising"):
         with pytest.raises(InputError, match=message):
             repeat_modulation(trials, bins)
 
