@@ -68,7 +68,8 @@ def check_model(model: Model, trials: Trials | None = None, *, seed: int = 0) ->
                 break
     if broken:
         raise ModelError(f"{model!r} fails the check {'; and '.join(broken)}.")
-    return f"{model!r} passes: {', '.join(promises)}."
+    idle = f" It makes no use of {listing(bound.program.idle)}." if bound.program.idle else ""
+    return f"{model!r} passes: {', '.join(promises)}.{idle}"
 
 
 def _log_probabilities(bound: BoundModel, subject: int, values: Floats) -> Floats:

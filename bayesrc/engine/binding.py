@@ -196,7 +196,10 @@ def bind(
             slots.append(_slot(name, label, parameter, value, default))
         layouts[name] = Layout(slice(first, len(slots)), axes, lags or 1, codes)
 
-    inputs = [read_input(model, declaration, trials) for declaration in program.inputs.values()]
+    inputs = [
+        read_input(model, of, trials, name in program.read_when_not_offered)
+        for name, of in program.inputs.items()
+    ]
     planner = None
     if (plan := program.plan) is not None and plan.alpha.within:
         depth, bins = setting_value(model, plan.depth), setting_value(model, plan.bins)

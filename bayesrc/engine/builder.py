@@ -16,7 +16,8 @@ from pytensor.graph.traversal import ancestors
 from bayesrc.engine.codegen import Step
 from bayesrc.engine.printing import is_costly
 from bayesrc.engine.program import WHOLE_BLOCK, Op, Phase
-from bayesrc.engine.tracing import Equations, kind_across
+from bayesrc.engine.scopes import kind_across
+from bayesrc.engine.tracing import Equations
 from bayesrc.errors import ModelError
 from bayesrc.modeling import (
     FromTask,
@@ -200,9 +201,8 @@ class Builder:
             case Setting():
                 value = setting_value(self.model, declaration)
                 if not isinstance(value, Real) or not declaration.above < float(value) < np.inf:
-                    raise ModelError(
-                        f"{name} must be a number above {declaration.above:g}, not {value!r}."
-                    )
+                    limit = f" above {declaration.above:g}" if declaration.above > -np.inf else ""
+                    raise ModelError(f"{name} must be a number{limit}, not {value!r}.")
                 return self._number(float(value))
             case RecentChoices():
                 self.windows.append(self._window(declaration.window))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytensor.tensor as pt
+from pytensor.graph.traversal import ancestors
 from scipy.sparse.csgraph import shortest_path
 
 from bayesrc.arrays import Ints
@@ -10,9 +11,11 @@ from bayesrc.engine.codegen import Step, step_loops, steps_source
 from bayesrc.engine.lane_code import lane_loops
 from bayesrc.engine.lanes import MOST_ACTIONS, unroll
 from bayesrc.engine.program import LaneStep, Op, Phase, Program, Scope
+from bayesrc.engine.scopes import read_when_not_offered, swept
 from bayesrc.engine.tracing import trace
 from bayesrc.errors import ModelError
 from bayesrc.modeling import (
+    Latent,
     Model,
 )
 from bayesrc.modeling.actions import Across
@@ -51,25 +54,43 @@ def compile_program(model: Model, trials: Trials) -> Program:
 
     # At least two operands wide, since a node's key must have room for a curve.
     width = 3 + max(2, *(len(step.inputs) for step in builder.steps))
+    early = swept(equations.updates, builder.declared)
     memories = [
         (
-            "state" in memory.per,
-            "action" in memory.per,
-            Scope[memory.updates.upper().replace(" ", "_")],
+            "state" in of.per,
+            "action" in of.per,
+            Scope[of.updates.upper().replace(" ", "_")],
+            name in early,
         )
-        for memory in builder.memories.values()
+        for name, of in builder.memories.items()
     ]
+    used = {
+        v.name
+        for v in ancestors(
+            [equations.logit, *equations.starts.values(), *equations.updates.values()]
+        )
+    }
+    idle = [
+        name
+        for name, of in builder.declared.items()
+        if isinstance(of, Latent) and name not in watched
+    ]
+    idle += [name for name in builder.parameters if not {name, f"{name} 0"} & used]
+    if builder.plan is not None:
+        idle = [name for name in idle if builder.declared[name] is not builder.plan.alpha]
     return Program(
         parameters=builder.parameters,
         lags={n: len(s) for n, s in builder.parameter_symbols.items() if isinstance(s, tuple)},
         inputs=builder.inputs,
         plan=builder.plan,
         watched=watched,
+        idle=idle,
+        read_when_not_offered=read_when_not_offered(equations.updates, builder.declared),
         normalised=equations.normalised,
         source=steps_source(loops),
         instructions=np.array([row + [0] * (width - len(row)) for row in builder.instructions]),
         routines=np.array(builder.routines, dtype=np.int64),
-        memories=np.array(memories, dtype=np.int64).reshape(-1, 3),
+        memories=np.array(memories, dtype=np.int64).reshape(-1, 4),
         numbers=np.array(builder.numbers, dtype=np.float64),
         windows=np.array(builder.windows, dtype=np.int64),
         arity=np.array([len(step.inputs) for step in builder.steps]),

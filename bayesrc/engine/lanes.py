@@ -16,7 +16,8 @@ import pytensor.tensor as pt
 from numba import njit
 
 from bayesrc.arrays import Bools, Ints
-from bayesrc.engine.tracing import Equations, kind_across, merged
+from bayesrc.engine.scopes import kind_across
+from bayesrc.engine.tracing import Equations, merged
 
 LANES = 8
 # Beyond this, the unrolled code would take too long to compile.

@@ -74,8 +74,8 @@ def is_costly(variable: Any) -> bool:
 
 
 def has_branches(results: list[Any]) -> bool:
-    """A branch not taken may be NaN, and its zero share of the gradient must stay zero."""
-    return any(_kind(variable) == "Switch" for variable in ancestors(results))
+    """A branch not taken may be NaN and a root infinitely steep, yet a zero slope must stay so."""
+    return any(_kind(variable) in ("Switch", "Sqrt", "Pow") for variable in ancestors(results))
 
 
 def _kind(variable: Any) -> str:

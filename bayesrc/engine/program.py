@@ -82,6 +82,10 @@ class Program:
         What the instructions INPUT and PLANNED refer to.
     watched
         The memories and latents that WATCH routines record, and whether each differs by action.
+    idle
+        Parameters that nothing reads, and latents that nothing assigns.
+    read_when_not_offered
+        The names that an update reads for actions that may not be on offer.
     normalised
         Whether the logits are log-probabilities, so that a likelihood needs only the chosen one.
     source
@@ -94,7 +98,7 @@ class Program:
         The target is a memory, a shared value or a watched one. A FOLD joins two actions' results
         by its step, and three by the next.
     memories
-        Rows of (per state, per action, scope).
+        Rows of (per state, per action, scope, whether all states start together).
     numbers, windows
         What the instructions NUMBER and RECENT refer to.
     arity, is_parameter
@@ -110,6 +114,8 @@ class Program:
     inputs: dict[str, Declaration]
     plan: PlannedAdvantage | None
     watched: dict[str, bool]
+    idle: list[str]
+    read_when_not_offered: set[str]
     normalised: bool
     source: str
     instructions: Ints

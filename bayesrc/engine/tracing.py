@@ -9,13 +9,14 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.rewriting.basic import MergeOptimizer
-from pytensor.graph.traversal import ancestors
 
+from bayesrc.engine.scopes import Updated, check_foresight, check_updates, resolved
 from bayesrc.errors import ModelError
-from bayesrc.modeling import Feedback, Latent, Memory, Model, Trial, log
+from bayesrc.modeling import Latent, Memory, Model, Trial, log
 from bayesrc.modeling.actions import Across
 from bayesrc.modeling.model import (
     declarations,
@@ -57,14 +58,21 @@ def trace(model: Model) -> Equations:
     for name, source, rule in rescalings(model):
         setattr(values, name, rule(getattr(values, source), values))
         symbols[name] = getattr(values, name).expression
-    trial = Trial(reward=pt.dscalar("trial.reward"), chosen=pt.dscalar("trial.chosen"))
+    offered = Across("offered")(pt.as_tensor(np.float64(1)))
+    trial = Trial(pt.dscalar("trial.reward"), pt.dscalar("trial.chosen"), offered)
     starts, assigned = {}, {}
     for part in with_terms(model):
         members = own_members(type(part))
         for name, member in members.items():
             if isinstance(member, Memory):
                 starts[name] = _start(model, name, member, values)
-        _, new = _call(part, symbols, "learn", Trial(Symbol(trial.reward), Symbol(trial.chosen)))
+        told = Trial(*map(Symbol, vars(trial).values()))
+        returned, new = _call(part, symbols, "learn", told)
+        if returned is not None:
+            raise ModelError(
+                f"{type(part).__name__}.learn returns a value, which would be lost. Assign it to a "
+                "memory, as in self.value = ..."
+            )
         for name, value in new.items():
             if not isinstance(members.get(name), Memory | Latent):
                 raise ModelError(
@@ -73,20 +81,16 @@ def trace(model: Model) -> Equations:
                 )
             assigned[name] = _scalar(part, name, value)
 
-    logit = _logit(model, symbols)
+    who, logit = type(model).__name__, _logit(model, symbols)
+    check_updates(who, assigned, declared, trial)
+    assigned = resolved(assigned, declared, trial)
+    check_foresight(who, logit, starts, assigned, declared)
     logit, *rest = merged([logit, *starts.values(), *assigned.values()])
-    starts, assigned = (
-        dict(zip(names, part, strict=True))
-        for names, part in ((starts, rest[: len(starts)]), (assigned, rest[len(starts) :]))
-    )
+    assigned = dict(zip(assigned, rest[len(starts) :], strict=True))
+    starts = dict(zip(starts, rest, strict=False))
     updates = {name: new for name, new in assigned.items() if name in starts}
     latents = {name: new for name, new in assigned.items() if name not in starts}
-    equations = Equations(
-        symbols, trial, logit, _states_probabilities(model), starts, updates, latents
-    )
-    _check_foresight(type(model).__name__, declared, equations)
-    _check_scopes(type(model).__name__, declared, updates, trial)
-    return equations
+    return Equations(symbols, trial, logit, _states_probabilities(model), starts, updates, latents)
 
 
 def merged(variables: list[Any]) -> list[Any]:
@@ -94,12 +98,6 @@ def merged(variables: list[Any]) -> list[Any]:
     graph = FunctionGraph(outputs=variables, clone=False)
     MergeOptimizer().rewrite(graph)
     return list(graph.outputs)
-
-
-def kind_across(variable: Any) -> str | None:
-    """Which function across actions gives this variable, if any does."""
-    operation = variable.owner and variable.owner.op
-    return operation.kind if isinstance(operation, Across) else None
 
 
 def _symbols(model: Model, name: str, declaration: Any) -> Any:
@@ -122,49 +120,6 @@ def _start(model: Model, name: str, memory: Memory, values: Any) -> Any:
     elif callable(first):
         first = _guarded(model, f"{name}'s initial", vars(values), first, values)
     return _scalar(model, f"{name}'s initial", first)
-
-
-def _check_foresight(model_name: str, declared: dict[str, Any], equations: Equations) -> None:
-    """Refuse whatever would be read before it is known."""
-    for variable in ancestors([equations.logit, *equations.starts.values()]):
-        if kind_across(variable) == "taken" or isinstance(declared.get(variable.name), Feedback):
-            raise ModelError(
-                f"{model_name} uses {variable.name or 'taken()'} before the choice, so its "
-                "predictions would look ahead. Only learn may use it."
-            )
-    for name, start in equations.starts.items():
-        if any(kind_across(v) or v.name in equations.starts for v in ancestors([start])):
-            raise ModelError(
-                f"{model_name}.{name} must start at a value that needs no memory or sum."
-            )
-    for variable in ancestors(
-        [equations.logit, *equations.updates.values(), *equations.latents.values()]
-    ):
-        if isinstance(declared.get(variable.name), Latent):
-            raise ModelError(
-                f"{model_name} reads {variable.name} before learn has assigned it. To keep a value "
-                "for later trials, declare it as a Memory."
-            )
-
-
-def _check_scopes(
-    model_name: str, declared: dict[str, Any], updates: dict[str, Any], trial: Trial
-) -> None:
-    """Refuse updates that treat a memory of the chosen action as if it moved for every action."""
-    chosen_only = [name for name in updates if declared[name].updates == "chosen action"]
-    for name, update in updates.items():
-        used = set(ancestors([update], [v for v in ancestors([update]) if kind_across(v)]))
-        if name in chosen_only and trial.chosen in used:
-            raise ModelError(
-                f"{model_name}.{name} uses trial.chosen, but only the chosen action's cell is "
-                "updated. Declare it with Memory(updates='every action')."
-            )
-        for other in [] if name in chosen_only else chosen_only:
-            if "action" in declared[other].per and updates[other].owner and updates[other] in used:
-                raise ModelError(
-                    f"{model_name}.{name} moves for every action, but reads the new {other}, which "
-                    f"exists only for the chosen one. Update {name} before {other}, or use taken()."
-                )
 
 
 def _states_probabilities(model: Model) -> bool:
@@ -195,7 +150,18 @@ def _call(
     own = {name: _wrapped(symbols[name]) for name in own_members(type(model)) if name in symbols}
     for name, term in terms(model).items():
         own[name] = 0 if term is None else Symbol(_logit(term, symbols))
-    stand_in, attributes = object.__new__(type(model)), vars(model) | own
+
+    def assign(stand_in: Model, name: str, value: Any) -> None:
+        memory = own_members(type(model)).get(name)
+        if isinstance(memory, Memory) and memory.updates == "chosen action":
+            update = Updated("action" in memory.per)
+            value = Symbol(update(_scalar(model, name, value), symbols[name]))
+        vars(stand_in)[name] = value
+
+    stand_in: Any = object.__new__(
+        type(type(model).__name__, (type(model),), {"__setattr__": assign})
+    )
+    attributes = vars(model) | own
     vars(stand_in).update(attributes)
     result = _guarded(model, method, own, getattr(stand_in, method), *args)
     return result, {n: v for n, v in vars(stand_in).items() if v is not attributes.get(n)}
@@ -203,6 +169,7 @@ def _call(
 
 def _guarded(model: Model, what: str, known: Any, function: Any, *args: Any) -> Any:
     """Call the user's code, and say where it failed and what to do."""
+    inner = declarations(model).keys() - known
     try:
         return function(*args)
     except ModelError:
@@ -212,16 +179,16 @@ def _guarded(model: Model, what: str, known: Any, function: Any, *args: Any) -> 
         frames = traceback.extract_tb(error.__traceback__)
         theirs = [f for f in frames if package not in Path(f.filename).parents]
         place = f" at `{theirs[0].line}`" if theirs and theirs[0].line else ""
-        raise ModelError(
-            f"{type(model).__name__}.{what} failed{place}: {_advice(error, known, bool(theirs))}"
-        ) from error
+        advice = _advice(error, known, inner, bool(theirs))
+        raise ModelError(f"{type(model).__name__}.{what} failed{place}: {advice}") from error
 
 
-def _advice(error: Exception, known: Any, entered: bool) -> str:
+def _advice(error: Exception, known: Any, inner: set[str], entered: bool) -> str:
     if isinstance(error, AttributeError) and isinstance(error.obj, Trial):
-        return (
-            f"a trial has reward and chosen, but no {error.name}. Declare Column({error.name!r})."
-        )
+        own = "a trial has reward, chosen and offered"
+        return f"{own}, but no {error.name}. Declare Column({error.name!r})."
+    if isinstance(error, AttributeError) and error.name in inner:
+        return f"{error.name} belongs to a term, which reads only as its logits."
     if isinstance(error, AttributeError) and not isinstance(error.obj, Symbol):
         close = get_close_matches(str(error.name), known, 1)
         return f"there is no {error.name}.{f' Did you mean {close[0]}?' if close else ''}"

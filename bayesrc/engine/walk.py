@@ -129,7 +129,6 @@ def walk(
         if action[t] < 0:
             continue
 
-        # An update of every cell may read any state's, so then they all start at once.
         first_row, end_row = (0, n_states[t]) if sweeps else (state[t], state[t] + 1)
         for r in range(len(routines)):
             phase, target = routines[r, 0], routines[r, 1]
@@ -139,7 +138,7 @@ def walk(
             low, high = 0, n_actions
             if phase == Phase.TAKEN or scope == Scope.CHOSEN_ACTION:
                 low, high = action[t], action[t] + 1
-            wide = scope == Scope.EVERY_CELL or (phase == Phase.START and memories[target, 0] > 0)
+            wide = scope == Scope.EVERY_CELL or (phase == Phase.START and memories[target, 3] > 0)
             n_parts = 0
             for row in range(first_row if wide else state[t], end_row if wide else state[t] + 1):
                 # A cell starts when first needed, under the condition of that trial.

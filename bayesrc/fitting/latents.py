@@ -93,7 +93,7 @@ def _summarise(bound: BoundModel, subject: int, values: Floats, ci_prob: float) 
             columns[f"{name}_sd"] = np.std(drawn, axis=0)
             ends = np.quantile(drawn, [tail, 1 - tail], axis=0)
             columns[f"{name}_lower"], columns[f"{name}_upper"] = ends
-        if bound.program.watched.get(name, name == "probability"):
+        if name == "probability" or bound.program.watched.get(name.removesuffix("_latent")):
             for label, total in zip(trials.task.actions, sums[name].T, strict=True):
                 columns[f"{name}[{label}]"] = total / len(values)
     return pd.DataFrame(columns).where(pd.Series((action >= 0) & ~failed), axis=0)
@@ -106,9 +106,8 @@ def _one_draw(bound: BoundModel, subject: int, values: Floats) -> dict[str, Floa
     policy = np.zeros(history.logit.shape)
     policy[answered] = softmax(history.logits()[answered], axis=1)
     watched = history.value[history.watched[:, : len(bound.program.watched)]]
-    found = {"probability": policy} | dict(
-        zip(bound.program.watched, watched.swapaxes(0, 1), strict=True)
-    )
+    names = [f"{n}_latent" if n == "probability" else n for n in bound.program.watched]
+    found = {"probability": policy} | dict(zip(names, watched.swapaxes(0, 1), strict=True))
     if "policy_cost" not in found:
         block = bound.trials.block[bound.trials.rows_of(subject)]
         earlier = policy.cumsum(axis=0) - policy

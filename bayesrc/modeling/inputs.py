@@ -39,10 +39,12 @@ class Column(Input):
     """A column of numbers that the subject knew before choosing.
 
     For a value of each action, give a dict from actions to columns, or a pattern such as
-    "price_{action}".
+    "price_{action}". One that restates the trial's choice or reward is refused, unless you confirm
+    that it was `shown` beforehand.
     """
 
     name: str | Mapping[Any, str] | Setting
+    shown: bool = False
 
 
 class Feedback(Column):

@@ -29,8 +29,11 @@ class Memory(Declaration):
     updates: Literal["chosen action", "every action", "every cell"] = "chosen action"
 
     def __post_init__(self) -> None:
-        if isinstance(self.per, str) or not set(self.per) <= {"state", "action"}:
-            raise ModelError(f"per must be a tuple of 'state' and 'action', not {self.per!r}.")
+        if not isinstance(self.per, tuple | list | set) or not set(self.per) <= {"state", "action"}:
+            raise ModelError(
+                f"per must be a tuple of 'state' and 'action', not {self.per!r}. A start is "
+                "given as initial=..."
+            )
         if self.updates not in ("chosen action", "every action", "every cell"):
             raise ModelError(
                 f"updates must be 'chosen action', 'every action' or 'every cell', "

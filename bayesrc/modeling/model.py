@@ -21,10 +21,13 @@ class Trial:
         What the chosen action paid.
     chosen
         1 if the cell being updated is the chosen action's, else 0.
+    offered
+        1 if that cell's action was on offer, else 0.
     """
 
     reward: Any
     chosen: Any
+    offered: Any
 
 
 class Model(Declaration):
@@ -41,6 +44,12 @@ class Model(Declaration):
 
     def __init__(self, **options: Any) -> None:
         members = own_members(type(self))
+        for name in dir(type(self)):
+            if (
+                Declaration in getattr(getattr(type(self), name), "__mro__", ())
+                and name != "__class__"
+            ):
+                raise ModelError(f"{type(self).__name__}.{name} needs parentheses, as in Memory().")
         self._terms: dict[str, Model | None] = {}
         for name, member in members.items():
             if isinstance(member, Model):
@@ -95,6 +104,8 @@ def own_members(model_class: type[Model]) -> dict[str, Declaration]:
 
 def terms(model: Model) -> dict[str, Model | None]:
     """The model's direct terms, with None for one that the user removed."""
+    if "_terms" not in vars(model):
+        raise ModelError(f"{type(model).__name__}.__init__ must call super().__init__(**options).")
     return model._terms
 
 

@@ -16,6 +16,11 @@ def _lift(function: Callable[..., Any], *, reflected: bool = False) -> Callable[
     return on_symbols
 
 
+def _test(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Truth as 1 or 0, so that it mixes with arithmetic."""
+    return _lift(lambda *operands: function(*operands).astype("float64"))
+
+
 class Symbol:
     """A number not known until the model runs.
 
@@ -39,9 +44,11 @@ class Symbol:
     __truediv__, __rtruediv__ = _lift(pt.true_div), _lift(pt.true_div, reflected=True)
     __pow__, __rpow__ = _lift(pt.pow), _lift(pt.pow, reflected=True)
     __neg__, __abs__ = _lift(operator.neg), _lift(operator.abs)
-    __lt__, __le__, __gt__, __ge__ = _lift(pt.lt), _lift(pt.le), _lift(pt.gt), _lift(pt.ge)
-    __eq__, __ne__ = _lift(pt.eq), _lift(pt.neq)
-    __and__, __or__, __invert__ = _lift(pt.and_), _lift(pt.or_), _lift(pt.invert)
+    __lt__, __le__, __gt__, __ge__ = map(_test, (pt.lt, pt.le, pt.gt, pt.ge))
+    __eq__, __ne__ = _test(pt.eq), _test(pt.neq)
+    __and__ = __rand__ = _test(lambda a, b: pt.neq(a, 0) & pt.neq(b, 0))
+    __or__ = __ror__ = _test(lambda a, b: pt.neq(a, 0) | pt.neq(b, 0))
+    __invert__ = _test(lambda a: pt.eq(a, 0))
 
 
 def expression_of(value: Any) -> Any:

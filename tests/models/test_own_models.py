@@ -13,7 +13,9 @@ import bayesrc as brc
 from bayesrc.cli import main
 from bayesrc.modeling import (
     Column,
+    ExpectedReward,
     Feedback,
+    FromTask,
     Latent,
     Memory,
     Model,
@@ -26,8 +28,9 @@ from bayesrc.modeling import (
     sqrt,
     taken,
     total,
+    where,
 )
-from bayesrc.models import ActorCritic, DeltaRule, TracePerseveration
+from bayesrc.models import ActorCritic, DeltaRule, Forgetting, TracePerseveration
 
 
 def bandit(size=120):
@@ -130,6 +133,18 @@ def variant(**members):
         ({"logits": lambda m: taken(m.value)}, r"Mine uses taken\(\) before the choice"),
         ({"paid": Feedback("x"), "logits": lambda m: m.paid}, "Mine uses paid before the choice"),
         ({"logits": lambda m: m.prediction_error}, "declare it as a Memory"),
+        ({"learn": lambda m, trial: m.value}, "returns a value"),
+        ({"learn": lambda m, trial: None}, "never assigns to its memory value"),
+        ({"logits": lambda m: m.tau}, "tau belongs to a term"),
+        ({"value": Memory}, "needs parentheses"),
+        ({"size": FromTask(lambda task: task.size)}, "A FromTask of Mine failed"),
+        (
+            {
+                "value": Memory(updates="every cell"),
+                "learn": lambda m, trial: setattr(m, "value", total(m.value)),
+            },
+            "only found for the current state",
+        ),
         ({"learn": lambda m: None}, r"learn\(self, trial\)"),
         ({"learn": lambda m, trial: trial.rt}, r"no rt. Declare Column\('rt'\)"),
         ({"logits": lambda m: 0, "probabilities": lambda m: 0.5}, "not both"),
@@ -159,7 +174,7 @@ def test_a_term_that_is_there_already_is_explained():
             "'probabilities sum to one': they are not numbers",
         ),
         (
-            {"logits": lambda m: sqrt(abs(m.beta * m.value - m.value * m.beta))},
+            {"logits": lambda m: sqrt(m.beta - m.beta + m.value)},
             "'gradients .* beta",
         ),
         (
@@ -239,3 +254,86 @@ def test_the_command_line_loads_a_users_file(tmp_path, monkeypatch, capsys):
     (tmp_path / "mine.py").write_text("x = 1\ny = undefined\n")
     assert main(shlex.split(f"fit example --out again {model}")) == 2
     assert "mine.py, line 2: NameError" in capsys.readouterr().err
+
+
+def test_assignments_take_effect_in_order(choices):
+    class Normalised(Model):
+        rate = Unit(0, 1)
+        value, mean = Memory(initial=0.5), Memory(per=())
+        spread = Memory(per=("action",), updates="every action")
+        best, sign = Latent(), Latent()
+
+        def learn(self, trial):
+            self.mean += self.rate * (self.value - self.mean)
+            self.value += self.rate * (trial.reward - self.value)
+            self.value /= total(self.value)
+            self.best, self.sign = largest(self.value), (trial.reward > 0) - (trial.reward < 0)
+            self.spread = self.value - self.mean + (~trial.chosen & (trial.reward > 0))
+
+        def logits(self):
+            return self.spread
+
+    actions, rewards = [0, 1, 1, 0, 1], [1, 0, 2, -1, 1]
+    trials, params = choices(["AB"[a] for a in actions], rewards), {"rate": 0.3}
+    found, expected = brc.latents(Normalised(), trials, params), 0
+    value, mean, spread = np.full(2, 0.5), 0, np.zeros(2)
+    for t, (a, reward) in enumerate(zip(actions, rewards, strict=True)):
+        expected += special.log_softmax(spread)[a]
+        mean += 0.3 * (value[a] - mean)
+        value[a] += 0.3 * (reward - value[a])
+        value[a] /= value.sum()
+        spread = value - mean + (np.arange(2) != a) * (reward > 0)
+        assert (found.best[t], found.sign[t]) == pytest.approx((value.max(), np.sign(reward)))
+    assert brc.loglik(Normalised(), trials, params) == pytest.approx(expected, abs=1e-12)
+    assert "passes" in brc.check_model(Normalised())
+
+
+def test_columns_by_action_cannot_restate_the_outcome_unless_shown():
+    table = bandit().assign(took_L=lambda t: t.action == "L", took_R=lambda t: t.action == "R")
+    trials = brc.read_trials(table)
+    for name, outcome in ("took_{action}", "choice"), ("paid_{action}", "reward"):
+        with pytest.raises(brc.ModelError, match=f"recodes that trial's {outcome}"):
+            brc.check_model(variant(cue=Column(name)), trials)
+    assert "passes" in brc.check_model(variant(cue=Column("paid_{action}", shown=True)), trials)
+    untied = brc.read_trials(table.assign(reward=np.random.default_rng(0).normal(size=120)))
+    assert "no use of spare" in brc.check_model(
+        variant(cue=Column("stake"), spare=Real(0, 1)), untied
+    )
+
+
+def test_blank_feedback_is_never_learnt_as_zero():
+    class Eager(Model):
+        paid, value = Feedback("paid_{action}"), Memory(initial=5, updates="every action")
+
+        def learn(self, trial):
+            self.value += (self.paid - self.value) / 2
+
+        def logits(self):
+            return self.value
+
+    class Careful(Eager):
+        def learn(self, trial):
+            self.value += where(trial.offered, self.paid - self.value, 0) / 2
+
+    columns = {"available": ["L", "L|R"], "paid_L": [1, 1], "paid_R": [np.nan, 2]}
+    trials = brc.read_trials(pd.DataFrame({"action": ["L", "R"], "reward": [1, 2], **columns}))
+    with pytest.raises(brc.InputError, match=r"trial\.offered"):
+        brc.loglik(Eager(), trials, {})
+    assert brc.loglik(Careful(), trials, {}) == pytest.approx(np.log(special.expit(5 - 3)))
+
+
+def test_a_memory_starts_from_its_own_state_beside_one_that_forgets():
+    class Primed(Model):
+        known = ExpectedReward()
+        probability = Memory(initial=known)
+
+        def logits(self):
+            return self.probability
+
+    table = pd.DataFrame({"state": [0, 1], "action": [1, 2], "reward": [1, 0]})
+    trials = brc.read_trials(table, reward_table={0: [0.9, 0.1], 1: [0.2, 0.8]})
+    found = brc.latents(
+        Forgetting(beta=0, learning_rate=0.5, forgetting_rate=0.5, tau=0) + Primed(), trials, {}
+    )
+    assert found.probability_latent.tolist() == [0.9, 0.8]
+    np.testing.assert_allclose(found.probability, special.expit([0.8, 0.6]))
