@@ -38,3 +38,9 @@ def require_count(name: str, value: object, least: int = 1) -> None:
     """Refuse anything but a whole number of at least `least`."""
     if not hasattr(value, "__index__") or isinstance(value, bool) or value.__index__() < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def require_probability(name: str, value: float) -> None:
+    """Refuse anything but a number strictly between 0 and 1."""
+    if not 0 < value < 1:
+        raise InputError(f"{name} must lie between 0 and 1, not {value}.")

@@ -12,7 +12,7 @@ from bayesrc.checks.averages import GroupMeans, Statistic
 from bayesrc.checks.cells import Cells
 from bayesrc.engine.binding import BoundModel
 from bayesrc.engine.simulate import play
-from bayesrc.errors import InputError, ModelError, require_count, warn
+from bayesrc.errors import InputError, ModelError, require_count, require_probability, warn
 from bayesrc.inference.draws import slot_draws
 from bayesrc.information.division import complexity_grid
 from bayesrc.information.units import Units, nats_in
@@ -87,8 +87,7 @@ def predictive_check(
         simulated choices.
     """
     require_count("draws", draws, least=2)
-    if not 0 < ci_prob < 1:
-        raise InputError(f"ci_prob must lie between 0 and 1, not {ci_prob}.")
+    require_probability("ci_prob", ci_prob)
     size = nats_in(units)
     bound, values = slot_draws(model, trials, result)
     cells = Cells.of(trials, group, condition)

@@ -11,7 +11,7 @@ from bayesrc.arrays import Floats
 from bayesrc.engine.binding import BoundModel
 from bayesrc.engine.history import replay
 from bayesrc.engine.values import Params, bind_values
-from bayesrc.errors import InputError, require_count, warn
+from bayesrc.errors import require_count, require_probability, warn
 from bayesrc.inference.draws import slot_draws
 from bayesrc.modeling import Model
 from bayesrc.parallel import map_subjects, subject_rng
@@ -52,8 +52,7 @@ def latents(
         policy over the block's earlier trials and one uniform one.
     """
     require_count("draws", draws)
-    if not 0 < ci_prob < 1:
-        raise InputError(f"ci_prob must lie between 0 and 1, not {ci_prob}.")
+    require_probability("ci_prob", ci_prob)
     if isinstance(result, xr.DataTree) and result.children:
         bound, values = slot_draws(model, trials, result)
         values = values[subject_rng(seed, "", "latents").permutation(len(values))[:draws]]

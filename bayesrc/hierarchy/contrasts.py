@@ -10,7 +10,7 @@ import xarray as xr
 
 from bayesrc.arrays import Floats
 from bayesrc.engine.binding import Slot
-from bayesrc.errors import InputError
+from bayesrc.errors import InputError, require_probability
 from bayesrc.hierarchy.population import Population, Predictor
 from bayesrc.hierarchy.variables import Draws, gathered
 from bayesrc.results import part_of
@@ -41,8 +41,7 @@ def contrasts(result: xr.DataTree, *, scale: str = "natural", ci_prob: float = 0
     """
     if scale not in ("natural", "link"):
         raise InputError(f"The scale must be 'natural' or 'link', not {scale!r}.")
-    if not 0 < ci_prob < 1:
-        raise InputError(f"ci_prob must lie between 0 and 1, not {ci_prob}.")
+    require_probability("ci_prob", ci_prob)
     result = part_of(result, "hierarchy")
     if not isinstance(result, xr.DataTree) or "contrasts" not in result.children:
         raise InputError(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesrc.arrays import Floats
-from bayesrc.errors import InputError, require_count
+from bayesrc.errors import require_count, require_probability
 
 LARGEST_R_HAT = 1.01
 LEAST_ESS = 400
@@ -26,8 +26,7 @@ class Sampling:
     def __post_init__(self) -> None:
         for name, least in ("draws", 4), ("tune", 20), ("chains", 2):
             require_count(name, getattr(self, name), least)
-        if not 0 < self.target_accept < 1:
-            raise InputError(f"target_accept must lie between 0 and 1, not {self.target_accept}.")
+        require_probability("target_accept", self.target_accept)
 
     def attempts(self) -> list["Sampling"]:
         """These settings, then ever more careful ones, to be tried until the checks pass."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayesrc.errors import InputError, warn
+from bayesrc.errors import InputError, require_probability, warn
 from bayesrc.information.block import Standing, block_standing
 from bayesrc.information.division import blocks_of, complexity_grid
 from bayesrc.information.groups import GROUP_NAMES, with_groups
@@ -87,8 +87,7 @@ def tradeoff(
     """
     require_trials(trials)
     size = nats_in(units)
-    if not 0 < ci_prob < 1:
-        raise InputError(f"ci_prob must lie between 0 and 1, not {ci_prob}.")
+    require_probability("ci_prob", ci_prob)
     level, levels = (np.zeros(len(trials), np.int32), [None]) if by is None else trials.levels(by)
     if group is not None and group == by:
         raise InputError(f"{group!r} cannot be both the group and the condition.")
