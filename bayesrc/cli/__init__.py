@@ -4,13 +4,25 @@ import argparse
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.metadata import version
+from importlib.util import find_spec
 
 import bayesrc as brc
-from bayesrc.cli import analyze, compare, explain, fit, plan
 from bayesrc.errors import InputError, ResultWarning
 
-_COMMANDS = analyze, fit, compare, plan, explain
+_COMMANDS = (
+    "analyze",
+    "check",
+    "report",
+    "tradeoff",
+    "fit",
+    "compare",
+    "simulate",
+    "recover",
+    "plan",
+    "explain",
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -20,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             # Each command's summary reports everything that these warn of.
             warnings.simplefilter("ignore", ResultWarning)
-            report = options.run(options)
+            report = options.run(options).text
     except (InputError, OSError) as error:
         print(f"bayesrc: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
@@ -36,9 +48,12 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="bayesrc", description=brc.__doc__)
     parser.add_argument("--version", action="version", version=version("bayesrc"))
     commands = parser.add_subparsers(dest="command", required=True)
-    for module in _COMMANDS:
+    for name in _COMMANDS:
+        if not find_spec(f"bayesrc.cli.{name}"):
+            continue
+        module = import_module(f"bayesrc.cli.{name}")
         command = commands.add_parser(
-            module.__name__.rpartition(".")[2],
+            name,
             help=module.PURPOSE,
             description=f"{module.PURPOSE[0].upper()}{module.PURPOSE[1:]}.",
             epilog=module.EXAMPLES,

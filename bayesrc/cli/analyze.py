@@ -3,7 +3,9 @@
 import argparse
 
 import bayesrc as brc
-from bayesrc.cli.options import add_data, add_running, given, read
+from bayesrc.cli.data import add_data, read
+from bayesrc.cli.options import add_output, add_running, given
+from bayesrc.cli.running import Reply, begin, finish
 from bayesrc.workflow import output
 
 PURPOSE = "place each subject against the reward-complexity frontier, and compare policies"
@@ -15,6 +17,7 @@ EXAMPLES = """examples:
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_data(parser, condition="split the trade-off, and fit a beta, by this column")
+    add_output(parser)
     add = parser.add_argument_group("the analysis").add_argument
     models = "delta-rule", "known-values"
     add("--model", choices=models, help="default: known values if the task is practised")
@@ -24,10 +27,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_running(parser)
 
 
-def run(options: argparse.Namespace) -> str:
+def run(options: argparse.Namespace) -> Reply:
     files = [output.SUBJECTS, output.FRONTIER]
     files += [output.GROUP_VALUES, output.CONTRASTS] if options.group else []
     names = "model", "condition", "group", "one_beta", "units", "seed", "workers"
-    trials = read(options, files)
+    begin(options, files)
+    trials = read(options)
     results = brc.analyze(trials, **given(options, *names))
-    return f"{brc.summarize(results)}\n\n{output.write_results(results, options.out, files)}"
+    return finish(options, results, output.filled(results, files))

@@ -3,9 +3,10 @@
 import argparse
 from typing import Any
 
-import bayesrc as brc
 from bayesrc.cli import models
-from bayesrc.cli.options import SEVERAL, add_data, add_running, given, read
+from bayesrc.cli.data import add_data, read
+from bayesrc.cli.options import SEVERAL, add_output, add_running, given
+from bayesrc.cli.running import Reply, begin, finish
 from bayesrc.errors import InputError
 from bayesrc.workflow import output
 
@@ -19,6 +20,7 @@ EXAMPLES = """examples:
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_data(parser, condition="the column that the task varies")
+    add_output(parser)
     add = parser.add_argument_group("the comparison").add_argument
     add("--model", metavar="[NAME=]MODEL", **SEVERAL, required=True, help=models.MODEL_HELP)
     add("--method", choices=("marginal", "bic"), help="of the evidence (default: marginal)")
@@ -32,14 +34,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_running(parser)
 
 
-def run(options: argparse.Namespace) -> str:
+def run(options: argparse.Namespace) -> Reply:
     files, hierarchy = [output.SUBJECTS], models.hierarchy(options)
     if hierarchy["hierarchical"] and not options.leave_out:
         raise InputError(
             "Evidence is computed for each subject alone. To compare hierarchies, add "
             "--leave-out block or --leave-out subject."
         )
-    trials = read(options, files)
+    begin(options, files)
+    trials = read(options)
     # Imported late, so that a faulty file is refused at once.
     from bayesrc.workflow.fitting import compare_and_validate
 
@@ -54,7 +57,7 @@ def run(options: argparse.Namespace) -> str:
         hierarchy | {"leave_out": options.leave_out} if options.leave_out else None,
         **given(options, "seed", "workers"),
     )
-    return f"{brc.summarize(results)}\n\n{output.write_results(results, options.out, files)}"
+    return finish(options, results, output.filled(results, files))
 
 
 def _family(text: str) -> tuple[str, list[str]]:

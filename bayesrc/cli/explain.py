@@ -3,8 +3,9 @@
 import argparse
 
 import bayesrc as brc
-from bayesrc.cli.options import SEVERAL, add_data, add_running, given, read
-from bayesrc.workflow import output
+from bayesrc.cli.data import add_data, read
+from bayesrc.cli.options import SEVERAL, add_output, add_running, given
+from bayesrc.cli.running import Reply, begin, finish
 
 PURPOSE = "weigh helplessness against its rivals as the reason why two groups plan differently"
 EXAMPLES = """examples:
@@ -14,6 +15,7 @@ EXAMPLES = """examples:
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_data(parser, condition="the column that the task varies")
+    add_output(parser)
     add = parser.add_argument_group("the comparison").add_argument
     add("--group", metavar="NAME", required=True, help="the column that names the two groups")
     add(
@@ -27,8 +29,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_running(parser)
 
 
-def run(options: argparse.Namespace) -> str:
-    trials = read(options, [])
+def run(options: argparse.Namespace) -> Reply:
+    begin(options, [])
+    trials = read(options)
     import xarray as xr
 
     from bayesrc.results import stored
@@ -37,4 +40,4 @@ def run(options: argparse.Namespace) -> str:
     compared = brc.compare_explanations(trials, **given(options, *names))
     results = xr.DataTree.from_dict({"explanations": compared})
     results.attrs = stored(trials)
-    return f"{brc.summarize(results)}\n\n{output.write_results(results, options.out, [])}"
+    return finish(options, results, {})

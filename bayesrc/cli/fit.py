@@ -2,9 +2,10 @@
 
 import argparse
 
-import bayesrc as brc
 from bayesrc.cli import models
-from bayesrc.cli.options import add_data, add_running, given, read
+from bayesrc.cli.data import add_data, read
+from bayesrc.cli.options import add_output, add_running, given
+from bayesrc.cli.running import Reply, begin, finish
 from bayesrc.errors import InputError
 from bayesrc.workflow import output
 
@@ -17,6 +18,7 @@ EXAMPLES = """examples:
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_data(parser, condition="the column that the task varies; checks are split by it")
+    add_output(parser)
     add = parser.add_argument_group("the fit").add_argument
     add("--model", default="DeltaRule", help=f"{models.MODEL_HELP} (default: DeltaRule)")
     add("--method", choices=("nuts", "map", "mle"), help="default: nuts")
@@ -39,7 +41,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_running(parser)
 
 
-def run(options: argparse.Namespace) -> str:
+def run(options: argparse.Namespace) -> Reply:
     hierarchy = models.hierarchy(options)
     checked = options.prior_check or options.posterior_check
     if options.group and hierarchy["hierarchical"] and not checked:
@@ -59,7 +61,8 @@ def run(options: argparse.Namespace) -> str:
         **dict.fromkeys(output.SAMPLER_PLOTS, options.sampler_plots),
     }
     files = [name for name, asked in wanted.items() if asked]
-    trials = read(options, files)
+    begin(options, files)
+    trials = read(options)
     # Imported late, so that a faulty file is refused at once.
     from bayesrc.workflow.fitting import fit_and_check
 
@@ -79,4 +82,4 @@ def run(options: argparse.Namespace) -> str:
             "workers",
         ),
     )
-    return f"{brc.summarize(results)}\n\n{output.write_results(results, options.out, files)}"
+    return finish(options, results, output.filled(results, files))

@@ -4,6 +4,7 @@ import argparse
 
 import bayesrc as brc
 from bayesrc.cli.options import SEVERAL, add_output, given
+from bayesrc.cli.running import Reply, begin, finish
 from bayesrc.workflow import output
 
 PURPOSE = "show what perceived control and the cost of computation do to values and choices"
@@ -31,9 +32,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="default: 0")
 
 
-def run(options: argparse.Namespace) -> str:
+def run(options: argparse.Namespace) -> Reply:
     files = output.PLAN_TABLE, output.PLAN_PLOT
-    output.check_folder(options.out, files, options.overwrite, [])
+    begin(options, files)
     import xarray as xr
 
     from bayesrc.results import FORMAT_VERSION
@@ -42,4 +43,4 @@ def run(options: argparse.Namespace) -> str:
     planned = brc.plan(**given(options, *names, "environment_alpha", "games", "seed"))
     results = xr.DataTree.from_dict({"plan": planned})
     results.attrs = {"format_version": FORMAT_VERSION}
-    return f"{brc.summarize(results)}\n\n{output.write_results(results, options.out, files)}"
+    return finish(options, results, output.filled(results, files))

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,15 +39,19 @@ def check_folder(folder: Path, files: Iterable[str], overwrite: bool, inputs: li
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
 
 
-def write_results(results: "xr.DataTree", folder: Path, files: Iterable[str]) -> str:
-    """Write `results.nc` and those of the files that the results can fill, and say which.
+def filled(results: "xr.DataTree", files: Iterable[str]) -> dict[str, Any]:
+    """The contents of those files that the results can fill."""
+    from bayesrc.workflow.contents import contents
+
+    return {name: content for name in files if (content := contents(results, name)) is not None}
+
+
+def write_results(results: "xr.DataTree", folder: Path, filled: Mapping[str, Any]) -> str:
+    """Write `results.nc` and the files, and say which.
 
     All are written aside first, so that a failure leaves no partial one in place. What an earlier
     run wrote and this one does not is removed, so that it cannot pass for part of these results.
     """
-    from bayesrc.workflow.contents import contents
-
-    filled = {name: content for name in files if (content := contents(results, name)) is not None}
     names, earlier = [RESULTS, *filled], _written_before(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as temporary:
@@ -55,13 +59,19 @@ def write_results(results: "xr.DataTree", folder: Path, files: Iterable[str]) ->
         listed.attrs = results.attrs | {"files": " ".join(names)}
         listed.to_netcdf(aside / RESULTS, engine="h5netcdf")
         for name, content in filled.items():
-            if name.endswith(".csv"):
+            (aside / name).parent.mkdir(exist_ok=True)
+            if isinstance(content, str | bytes):
+                (aside / name).write_bytes(
+                    content.encode() if isinstance(content, str) else content
+                )
+            elif name.endswith(".csv"):
                 # The byte-order mark is how spreadsheets know that it is UTF-8.
                 safe = content.map(_as_text).rename(columns=_as_text)
                 safe.to_csv(aside / name, index=False, encoding="utf-8-sig")
             else:
                 content.savefig(aside / name, dpi=150)
         for name in names:
+            (folder / name).parent.mkdir(exist_ok=True)
             (aside / name).replace(folder / name)
     for name in set(earlier) - set(names):
         (folder / name).unlink(missing_ok=True)
@@ -75,7 +85,7 @@ def _written_before(folder: Path) -> list[str]:
     with contextlib.suppress(OSError), h5py.File(folder / RESULTS) as earlier:
         listed = earlier.attrs.get("files", "")
         listed = listed.decode() if isinstance(listed, bytes) else str(listed)
-        return [name for name in listed.split() if name in os.listdir(folder)]
+        return [name for name in listed.split() if ".." not in name and (folder / name).is_file()]
     return []
 
 

@@ -1,0 +1,68 @@
+"""The options that say where trials come from, and how to read them."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import bayesrc as brc
+from bayesrc.cli.options import SEVERAL
+from bayesrc.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from bayesrc.trials.structure import Trials
+
+_COLUMNS = {
+    "subject": "who played",
+    "trial": "the trial's number",
+    "state": "the stimulus",
+    "action": "the choice",
+    "reward": "what it paid",
+    "correct": "the best action",
+}
+
+
+def add_data(parser: argparse.ArgumentParser, condition: str) -> None:
+    """Add the trials, their columns and their task. `condition` says what that option does."""
+    add = parser.add_argument
+    add("data", metavar="DATA", help="a CSV file, or a data set such as example or collins2018")
+
+    add = parser.add_argument_group("columns, where they do not have the usual names").add_argument
+    for role, meaning in _COLUMNS.items():
+        add(f"--{role}", metavar="NAME", help=meaning)
+    add("--block", metavar="NAME", **SEVERAL, help="learning restarts when any of these changes")
+    add("--available", metavar="NAME", **SEVERAL, help="the actions on offer")
+    add("--subject-covariates", metavar="CSV", help="a second file, with a row for each subject")
+
+    add = parser.add_argument_group("the task").add_argument
+    add("--missed", metavar="CODE", **SEVERAL, help="what the action column holds for no response")
+    add("--actions", metavar="LABEL", **SEVERAL, help="all the actions, chosen or not")
+    add("--reward-table", metavar="CSV", help="expected rewards: a row a state, a column an action")
+    add("--outcomes", metavar="VALUE", type=float, **SEVERAL, help="all that a reward can be")
+    add("--reward-range", metavar=("LOW", "HIGH"), nargs=2, type=float, help="the rewards' limits")
+    add("--correct-pays", metavar=("RIGHT", "WRONG"), nargs=2, type=float, help="mean rewards")
+    add("--condition", metavar="NAME", help=condition)
+    add("--practised", action="store_true", help="subjects knew the rewards from the start")
+    add("--horizon", type=int, metavar="N", help="the choices in a game, if subjects knew that")
+    add("--visible", choices=["one_new"], help="each trial showed the arms tried and one more")
+
+
+def input_paths(options: argparse.Namespace) -> list[Path]:
+    """Every file or folder that the trials are read from."""
+    inputs = options.data, options.subject_covariates, options.reward_table
+    return [Path(path) for path in inputs if path]
+
+
+def read(options: argparse.Namespace) -> "Trials":
+    """The trials that these options describe."""
+    from bayesrc.trials.datasets import REGISTRY
+
+    names = *_COLUMNS, "block", "available", "missed", "actions", "subject_covariates"
+    names += "reward_table", "outcomes", "reward_range", "correct_pays", "practised"
+    names += "horizon", "visible"
+    chosen: dict[str, Any] = {name: value for name in names if (value := getattr(options, name))}
+    if Path(options.data).is_file():
+        return brc.read_trials(options.data, condition=options.condition, **chosen)
+    if options.data in REGISTRY:
+        # A data set's own condition stays declared, since its rewards may depend on it.
+        return brc.load_dataset(options.data, **chosen)
+    raise InputError(f"{options.data} is neither a file nor a data set ({listing(REGISTRY)}).")

@@ -1,0 +1,1 @@
+"""One page that shows a result to someone who does not know this package."""

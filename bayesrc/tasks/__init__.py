@@ -1,0 +1,1 @@
+"""Designs to simulate on, for studies that have no data yet."""

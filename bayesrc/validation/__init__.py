@@ -1,0 +1,1 @@
+"""Whether a design can answer a question: recovery, calibration, sensitivity and power."""
