@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.errors import InputError, counted, listing
+from bayesrc.trials.fingerprint import fingerprint
 from bayesrc.trials.labels import (
     BLANK,
     as_list,
@@ -96,6 +97,16 @@ class Trials:
             f"{counted(len(self), 'trial')} ({int((~self.answered).sum()):,} missed), "
             f"{counted(len(self.states), 'state')}, actions {listing(self.task.actions)}"
         )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A SHA-256 hex digest of all that can change a result: arrays, labels, covariates, task.
+
+        It is the same for the same trials, whatever file or order of rows they came in.
+        """
+        labels = {"subjects": self.subjects, "blocks": self.blocks, "states": self.states}
+        arrays = {name: array for name, array in self._arrays().items() if name != "row"}
+        return fingerprint(self.task, labels, arrays, self.covariates)
 
     @cached_property
     def answered(self) -> Bools:
