@@ -1,6 +1,7 @@
 """What every result carries: where it came from, and whose part of it is in doubt."""
 
 import json
+import platform
 from functools import cache
 from importlib.metadata import version
 from itertools import product
@@ -15,18 +16,32 @@ from bayesrc.trials.structure import Trials
 FORMAT_VERSION = 2
 NO_CHOICES = "no answered trials"
 
-_version = cache(version)
+_PACKAGES = "bayesrc", "pymc", "pytensor", "nutpie", "arviz", "numba", "numpy", "scipy", "xarray"
 
 
-def provenance(trials: Trials) -> dict[str, str]:
+@cache
+def versions() -> dict[str, str]:
+    """Of Python and the packages that can change a number."""
+    return {name: version(name) for name in _PACKAGES} | {"python": platform.python_version()}
+
+
+def software() -> dict[str, Any]:
+    """The attributes that say what wrote a result."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "bayesrc_version": versions()["bayesrc"],
+        "versions": json.dumps(versions()),
+    }
+
+
+def provenance(trials: Trials) -> dict[str, Any]:
     """Attributes that netCDF can store."""
-    return {"bayesrc_version": _version("bayesrc"), "task": trials.task.to_json()}
+    return software() | {"task": trials.task.to_json(), "data_hash": trials.fingerprint}
 
 
 def stored(trials: Trials) -> dict[str, Any]:
     """The attributes of a result that a command saves."""
     return provenance(trials) | {
-        "format_version": FORMAT_VERSION,
         "trials": trials.describe(),
         "notes": json.dumps(trials.notes),
     }

@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesrc.arrays import Ints
+from bayesrc.checkpoints import Row
 from bayesrc.comparison.between import selection_between_conditions, selection_between_groups
 from bayesrc.comparison.conditions import divide
 from bayesrc.comparison.selection import Families, family_of, group_selection, require_prior_count
@@ -21,7 +22,7 @@ from bayesrc.inference.optimise import RESTARTS
 from bayesrc.inference.separate import NOT_FINITE, point_estimates
 from bayesrc.information.groups import subject_groups, unused_dimension
 from bayesrc.modeling import Model
-from bayesrc.parallel import map_subjects, subject_rng
+from bayesrc.parallel import Work, Workers, map_units, subject_rng
 from bayesrc.results import NO_CHOICES, provenance, warn_of_problems
 from bayesrc.trials.labels import BLANK, match
 from bayesrc.trials.structure import Trials
@@ -38,7 +39,7 @@ def compare(
     prior_count: float = 1.0,
     tolerance: float = TOLERANCE,
     seed: int = 0,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = True,
 ) -> xr.Dataset:
     """Compare models on the same trials, subject by subject and for the group.
@@ -183,31 +184,33 @@ def _marginal(
     description: str,
     tolerance: float,
     seed: int,
-    workers: int | None,
+    workers: Workers,
     progress: bool,
 ) -> xr.Dataset:
-    subjects, density_of = bound.trials.subjects, prepare(bound, Target.POSTERIOR)
+    subjects, arguments = bound.trials.subjects, (bound, tolerance, seed)
+    rows = map_units(_integrator, arguments, len(subjects), description, workers, progress)
+    table = pd.DataFrame(list(rows), columns=["log_evidence", "error", "problem"])
+    kinds = {"log_evidence": float, "error": float, "problem": object}
+    variables = {
+        name: ("subject", table[name].to_numpy(kind, True)) for name, kind in kinds.items()
+    }
+    return xr.Dataset(variables, {"subject": subjects})
 
-    def integrate(subject: int) -> tuple[float, float, str]:
+
+def _integrator(bound: BoundModel, tolerance: float, seed: int) -> Work:
+    density_of = prepare(bound, Target.POSTERIOR)
+
+    def integrate(subject: int) -> Row:
         if not bound.trials.n_answered[subject]:
-            return np.nan, np.nan, NO_CHOICES
-        rng = subject_rng(seed, subjects[subject], "evidence")
+            return {"problem": NO_CHOICES}
+        rng = subject_rng(seed, bound.trials.subjects[subject], "evidence")
         found = log_evidence(density_of(subject), rng, tolerance)
         if np.isnan(found.log_evidence):
-            return np.nan, np.nan, NOT_FINITE
+            return {"problem": NOT_FINITE}
         imprecise = f"Monte Carlo error {found.error:.2g}" if found.error > tolerance else ""
-        return found.log_evidence, found.error, imprecise
+        return vars(found) | {"problem": imprecise}
 
-    rows = map_subjects(integrate, len(subjects), description, workers, progress)
-    values, errors, problems = zip(*rows, strict=True)
-    return xr.Dataset(
-        {
-            "log_evidence": ("subject", np.array(values)),
-            "error": ("subject", np.array(errors)),
-            "problem": ("subject", np.array(problems, object)),
-        },
-        {"subject": subjects},
-    )
+    return integrate
 
 
 def _fingerprints(trials: Trials) -> list[str]:

@@ -14,6 +14,7 @@ from bayesrc.fitting.log_likelihood import describe_points, points
 from bayesrc.hierarchy.population import bind_or_pool
 from bayesrc.inference.convergence import Sampling
 from bayesrc.modeling import Model
+from bayesrc.parallel import Workers
 from bayesrc.results import provenance, warn_of_problems
 from bayesrc.trials.structure import Trials, require_trials
 
@@ -29,7 +30,7 @@ def cross_validate(
     largest_k: float = 0.7,
     draws: int = Sampling.draws,
     seed: int = 0,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = True,
 ) -> xr.Dataset:
     """Leave out each block, or each subject, and score its choices under a fit to the rest.

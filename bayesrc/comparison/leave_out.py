@@ -6,19 +6,22 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy.special import logsumexp
 
-from bayesrc.arrays import Floats, Ints
+from bayesrc.arrays import Bools, Floats, Ints
+from bayesrc.checkpoints import Row
 from bayesrc.engine.binding import BoundModel
 from bayesrc.engine.pointwise import Pointwise
 from bayesrc.fitting.log_likelihood import by_subject
 from bayesrc.hierarchy import sampling
+from bayesrc.hierarchy.approximation import Approximation
 from bayesrc.hierarchy.held_out import integrated
 from bayesrc.hierarchy.population import Population
+from bayesrc.hierarchy.variables import Draws
 from bayesrc.inference.convergence import Sampling
 from bayesrc.inference.density import Target, prepare
 from bayesrc.inference.draws import in_slots
 from bayesrc.inference.evidence import TOLERANCE, log_evidence
 from bayesrc.inference.separate import sample_all
-from bayesrc.parallel import map_subjects, subject_rng
+from bayesrc.parallel import Work, Workers, map_subjects, map_units, subject_rng
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class LeaveOut:
     settings: Sampling
     largest_k: float
     seed: int
-    workers: int | None
+    workers: Workers
     progress: bool
 
     def separately(self, bound: BoundModel) -> Scores:
@@ -53,70 +56,115 @@ class LeaveOut:
         own = by_subject(trials, self.point)
         # With a subject's only point left out, nothing remains to be sampled but the prior.
         if bound.free_parameters and any(len(np.unique(points)) > 1 for points in own):
-            fitted = sample_all(bound, self.settings, self.seed, self.workers, self.progress)
+            fitted = sample_all(bound, self.settings, self.seed, *self._running)
             values = in_slots(bound, fitted["posterior"]).reshape(-1, len(own), len(bound.slots))
             for subject, problem in enumerate(fitted["diagnostics"].problem.to_numpy()):
                 if len(np.unique(own[subject])) > 1 and not problem:
                     logliks = _pointwise(bound, subject, own[subject])(values[:, subject])
                     _smooth(logliks, scores, np.unique(own[subject]))
         scores.refitted[:] = ~(scores.pareto_k <= self.largest_k)
-        # Compiled here, as it cannot be in threads.
-        prepare(bound, Target.POSTERIOR)
-
-        def refit(subject: int) -> None:
-            points = np.unique(own[subject])
-            if not len(points := points[scores.refitted[points]]):
-                return
-            rng = subject_rng(self.seed, trials.subjects[subject], "leave out")
-            alone = bound.of_subject(subject)
-            whole = log_evidence(prepare(alone, Target.POSTERIOR)(0), rng, TOLERANCE)
-            for point in points:
-                density = prepare(_without(alone, own[subject] == point), Target.POSTERIOR)(0)
-                rest = log_evidence(density, rng, TOLERANCE)
-                scores.elpd[point] = whole.log_evidence - rest.log_evidence
-                if not (error := np.hypot(whole.error, rest.error)) <= 5 * TOLERANCE:
-                    scores.problem[point] = f"Monte Carlo error {error:.2g}"
-
-        list(map_subjects(refit, len(own), "Refitting", self.workers, self.progress))
+        owners = [s for s, points in enumerate(own) if scores.refitted[points].any()]
+        arguments = bound, self.point, scores.refitted, owners, self.seed
+        rows = map_units(_by_evidence, arguments, len(owners), "Refitting", *self._running)
+        for subject, row in zip(owners, rows, strict=True):
+            points = _chosen(own[subject], scores.refitted)
+            scores.elpd[points], scores.problem[points] = row.get("elpd", np.nan), row["problem"]
         return scores
 
     def pooled(self, population: Population) -> Scores:
         """A refit samples the whole hierarchy again, without the point."""
         bound, scores = population.bound, Scores.empty(self.point.max() + 1)
-        own, labels = by_subject(bound.trials, self.point), bound.trials.subjects
-        full = sampling.sample(population, self.settings, self.seed, self.workers, self.progress)
+        own = by_subject(bound.trials, self.point)
+        full = sampling.sample(population, self.settings, self.seed, *self._running)
         scores.problem[:] = full.problem
 
-        def logliks(subject: int, posterior: sampling.Posterior) -> Floats:
-            rng = subject_rng(self.seed, labels[subject], "leave out")
-            nears = [full.near] if posterior is full else [full.near, posterior.near]
-            pointwise = _pointwise(bound, subject, own[subject])
-            has_trials = posterior is full or pointwise.size > 1
-            whole, given_rest = integrated(
-                population, posterior.draws, nears, subject, pointwise, rng, has_trials
-            )
-            return whole[:, None] if pointwise.size == 1 else given_rest
-
         def estimate(subject: int) -> None:
-            if len(own[subject]):
-                _smooth(logliks(subject, full), scores, np.unique(own[subject]))
+            if len(points := own[subject]):
+                logliks = _held_out(population, full.draws, [full.near], subject, points, self.seed)
+                _smooth(logliks, scores, np.unique(points))
 
-        list(map_subjects(estimate, len(own), "Leaving out", self.workers, self.progress))
+        list(map_subjects(estimate, len(own), "Leaving out", *self._running))
         scores.refitted[:] = ~(scores.pareto_k <= self.largest_k)
         doubtful = np.flatnonzero(scores.refitted)
-        owner = bound.trials.subject[bound.trials.answered]
-
-        def refit(at: int) -> None:
-            left_out = self.point == (point := doubtful[at])
-            subject = owner[left_out][0]
-            rest = replace(population, bound=_without(bound, left_out))
-            posterior = sampling.sample(rest, self.settings, self.seed, self.workers, False)
-            held_out = logliks(subject, posterior)[:, point - own[subject][0]]
-            scores.elpd[point] = logsumexp(held_out) - np.log(len(held_out))
-            scores.problem[point] = posterior.problem
-
-        list(map_subjects(refit, len(doubtful), "Refitting", 1, self.progress))
+        arguments = population, full.near, self.point, doubtful, self.settings, self.seed
+        rows = map_units(_by_sampling, arguments, len(doubtful), "Refitting", *self._running)
+        for point, row in zip(doubtful, rows, strict=True):
+            scores.elpd[point], scores.problem[point] = row.get("elpd", np.nan), row["problem"]
         return scores
+
+    @property
+    def _running(self) -> tuple[Workers, bool]:
+        return self.workers, self.progress
+
+
+def _by_evidence(
+    bound: BoundModel, point: Ints, wanted: Bools, owners: list[int], seed: int
+) -> Work:
+    own = by_subject(bound.trials, point)
+    prepare(bound, Target.POSTERIOR)  # compiled here, as it cannot be in threads
+
+    def refit(at: int) -> Row:
+        subject = owners[at]
+        rng = subject_rng(seed, bound.trials.subjects[subject], "leave out")
+        alone = bound.of_subject(subject)
+        parts = [_without(alone, own[subject] == p) for p in _chosen(own[subject], wanted)]
+        whole, *rests = (
+            log_evidence(prepare(part, Target.POSTERIOR)(0), rng, TOLERANCE)
+            for part in (alone, *parts)
+        )
+        errors = np.hypot(whole.error, [rest.error for rest in rests])
+        problems = ["" if e <= 5 * TOLERANCE else f"Monte Carlo error {e:.2g}" for e in errors]
+        return {
+            "elpd": whole.log_evidence - np.array([rest.log_evidence for rest in rests]),
+            "problem": np.array(problems),
+        }
+
+    return refit
+
+
+def _by_sampling(
+    population: Population,
+    near: Approximation,
+    point: Ints,
+    doubtful: Ints,
+    settings: Sampling,
+    seed: int,
+) -> Work:
+    bound = population.bound
+    own, owner = by_subject(bound.trials, point), bound.trials.subject[bound.trials.answered]
+    prepare(bound, Target.POSTERIOR)  # compiled here, as it cannot be in threads
+
+    def refit(at: int) -> Row:
+        left_out = point == doubtful[at]
+        subject = owner[left_out][0]
+        rest = replace(population, bound=_without(bound, left_out))
+        posterior = sampling.sample(rest, settings, seed, 1, False)
+        nears, points = [near, posterior.near], own[subject]
+        logliks = _held_out(population, posterior.draws, nears, subject, points, seed)
+        held_out = logliks[:, doubtful[at] - points[0]]
+        return {"elpd": logsumexp(held_out) - np.log(len(held_out)), "problem": posterior.problem}
+
+    return refit
+
+
+def _held_out(
+    population: Population,
+    draws: Draws,
+    nears: list[Approximation],
+    subject: int,
+    points: Ints,
+    seed: int,
+) -> Floats:
+    """Shape (draw, point). A second approximation means that the draws are a refit's."""
+    rng = subject_rng(seed, population.bound.trials.subjects[subject], "leave out")
+    pointwise = _pointwise(population.bound, subject, points)
+    has_trials = len(nears) == 1 or pointwise.size > 1
+    whole, given_rest = integrated(population, draws, nears, subject, pointwise, rng, has_trials)
+    return whole[:, None] if pointwise.size == 1 else given_rest
+
+
+def _chosen(points: Ints, wanted: Bools) -> Ints:
+    return np.unique(points[wanted[points]])
 
 
 def _pointwise(bound: BoundModel, subject: int, points: Ints) -> Pointwise:

@@ -1,7 +1,7 @@
 """A model bound to trials: each parameter's slots, and what is fixed or believed about them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import product
 from numbers import Real
@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesrc.arrays import Bools, Floats, Ints
+from bayesrc.checkpoints import digest
 from bayesrc.engine.codegen import compiled
 from bayesrc.engine.compiler import compile_program
 from bayesrc.engine.inputs import read_input
@@ -68,11 +69,27 @@ class BoundModel:
     model: Model
     trials: Trials
     program: Program
-    run_steps: int
     slots: list[Slot]
     layouts: dict[str, Layout]
     inputs: list[Payoffs]
     planner: Planner | None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached, since an address means nothing in another process."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def run_steps(self) -> int:
+        """The address of the model's compiled steps."""
+        return compiled(self.program.source).address
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        """A hash of the equations, settings, priors and trials."""
+        program = vars(self.program) | dict.fromkeys(
+            ("parameters", "inputs", "plan", "read_when_not_offered")
+        )
+        return digest((program, self.slots, self.layouts, self.inputs, self.planner, self.trials))
 
     @cached_property
     def fixed_values(self) -> Floats:
@@ -204,8 +221,8 @@ def bind(
     if (plan := program.plan) is not None and plan.alpha.within:
         depth, bins = setting_value(model, plan.depth), setting_value(model, plan.bins)
         planner = Planner.of(trials, depth, bins, plan.alpha.within)
-    address = compiled(program.source).address
-    return BoundModel(model, trials, program, address, slots, layouts, inputs, planner)
+    compiled(program.source)  # here, and not by several threads at once
+    return BoundModel(model, trials, program, slots, layouts, inputs, planner)
 
 
 def _slot(name: str, label: str, parameter: Parameter, choice: Any, default: Prior) -> Slot:

@@ -35,6 +35,14 @@ class Prior:
     distribution: Any = None
     truncated: bool = False
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "compiled"}
+
+    @property
+    def fingerprint(self) -> str:
+        """The centre and scale tell apart distributions whose descriptions are alike."""
+        return repr((self.lower, self.upper, self.centre, self.scale, self.describe()))
+
     @property
     def origin(self) -> float:
         """The centre as results report it: for a truncated prior, on the scale of a logarithm."""

@@ -17,6 +17,7 @@ from bayesrc.inference.draws import in_slots
 from bayesrc.inference.optimise import RESTARTS
 from bayesrc.inference.separate import point_estimates, sample_all
 from bayesrc.modeling import Model
+from bayesrc.parallel import Workers
 from bayesrc.results import numbered, warn_of_problems
 from bayesrc.trials.structure import Trials
 
@@ -36,7 +37,7 @@ def fit(
     target_accept: float = Sampling.target_accept,
     restarts: int = RESTARTS,
     seed: int = 0,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = True,
 ) -> xr.DataTree:
     """Fit a model to each subject, or to all of them as draws from a population.
@@ -65,7 +66,8 @@ def fit(
     seed
         Without a hierarchy, this and a subject's label fix that subject's random numbers.
     workers
-        How many subjects or chains run at once. By default, one for each core.
+        How many subjects or chains run at once; by default, one for each core. Or a Dask client
+        or scheduler address, to fit separate subjects there, with the same results.
 
     Returns
     -------

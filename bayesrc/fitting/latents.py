@@ -14,7 +14,7 @@ from bayesrc.engine.values import Params, bind_values
 from bayesrc.errors import require_count, require_probability, warn
 from bayesrc.inference.draws import slot_draws
 from bayesrc.modeling import Model
-from bayesrc.parallel import map_subjects, subject_rng
+from bayesrc.parallel import Workers, map_subjects, subject_rng
 from bayesrc.trials.structure import Trials
 
 
@@ -26,7 +26,7 @@ def latents(
     draws: int = 200,
     ci_prob: float = 0.9,
     seed: int = 0,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = True,
 ) -> pd.DataFrame:
     """Values, prediction errors, choice probabilities and policy cost, trial by trial.

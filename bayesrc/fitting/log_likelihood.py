@@ -8,7 +8,7 @@ from bayesrc.arrays import Floats, Ints
 from bayesrc.engine.binding import BoundModel
 from bayesrc.engine.pointwise import Pointwise
 from bayesrc.errors import InputError, warn
-from bayesrc.parallel import map_subjects
+from bayesrc.parallel import Workers, map_subjects
 from bayesrc.results import numbered
 from bayesrc.trials.structure import Trials
 
@@ -65,7 +65,7 @@ def by_subject(trials: Trials, point: Ints) -> list[Ints]:
 
 
 def log_likelihood(
-    bound: BoundModel, values: Floats, point: Ints, workers: int | None, progress: bool
+    bound: BoundModel, values: Floats, point: Ints, workers: Workers, progress: bool
 ) -> xr.Dataset:
     """`values` has shape (chain, draw, subject, slot)."""
     own, draws = by_subject(bound.trials, point), values.reshape(-1, *values.shape[2:])

@@ -14,13 +14,13 @@ from bayesrc.hierarchy.variables import Draws, correlation_factor
 from bayesrc.inference.evidence import Evidence
 from bayesrc.inference.proposal import normalise
 from bayesrc.inference.scales import Scales, log_prior, own_density
-from bayesrc.parallel import map_subjects, subject_rng
+from bayesrc.parallel import Workers, map_subjects, subject_rng
 
 _DRAWS, _DEGREES = 2000, 6
 
 
 def log_evidence(
-    population: Population, posterior: Posterior, seed: int, workers: int | None
+    population: Population, posterior: Posterior, seed: int, workers: Workers
 ) -> Evidence:
     """The proposal is a Student-t around the posterior, and each subject is integrated out.
 

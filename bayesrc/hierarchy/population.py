@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from bayesrc.arrays import Floats, Ints
+from bayesrc.checkpoints import digest
 from bayesrc.engine.binding import BoundModel, bind
 from bayesrc.engine.priors import Prior
 from bayesrc.errors import InputError, ModelError, counted, listing
@@ -63,6 +64,11 @@ class Population:
     formulas: dict[str, Formula]
     predictors: list[Predictor]
     correlated: bool
+
+    @property
+    def fingerprint(self) -> str | None:
+        """A hash of all that the posterior depends on."""
+        return digest((self.bound, self.predictors, self.correlated))
 
     @property
     def n_coefficients(self) -> int:

@@ -18,7 +18,7 @@ from bayesrc.hierarchy.splits import across_slowest, between_modes
 from bayesrc.hierarchy.variables import Draws, group_variables, slot_columns, standardised
 from bayesrc.inference.convergence import Sampling, faults, mixing
 from bayesrc.inference.density import log_density
-from bayesrc.parallel import count_workers, map_subjects, shows_progress, subject_rng
+from bayesrc.parallel import Workers, count_workers, map_subjects, shows_progress, subject_rng
 from bayesrc.results import NO_CHOICES, numbered
 
 # A subject whose ESS is below this share of the draws is split before another attempt.
@@ -43,7 +43,7 @@ class Posterior:
 
 
 def sample(
-    population: Population, settings: Sampling, seed: int, workers: int | None, progress: bool
+    population: Population, settings: Sampling, seed: int, workers: Workers, progress: bool
 ) -> Posterior:
     """Every group variable and every subject's values must pass the checks."""
     # nutpie takes seconds to import, so it waits until the options are known to be sound.

@@ -1,5 +1,6 @@
 """nutpie's NUTS on one of our C functions."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol
@@ -13,6 +14,7 @@ from nutpie.compile_pymc import CompiledPyMCModel
 
 from bayesrc.arrays import Floats
 from bayesrc.inference.convergence import STATS, Sampling
+from bayesrc.parallel import abandoned
 
 
 class Sampled(Protocol):
@@ -57,7 +59,7 @@ def sample(
         blocking=False,
     )
     try:
-        trace = run.wait().get_arrow_trace()
+        trace = _wait(run).get_arrow_trace()
     except KeyboardInterrupt:
         run.cancel()
         raise
@@ -75,6 +77,13 @@ def sample(
     }
     thinned = {name: values[:, ::thinning] for name, values in stats.items()}
     return Chains(np.stack(positions), thinned, int(stats["diverging"].sum()))
+
+
+def _wait(run: Any) -> Any:
+    while not abandoned():
+        with suppress(TimeoutError):
+            return run.wait(timeout=0.2)
+    raise KeyboardInterrupt
 
 
 def _for_nutpie(density: Sampled) -> Any:

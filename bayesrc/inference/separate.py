@@ -6,41 +6,61 @@ import numpy as np
 import xarray as xr
 
 from bayesrc.arrays import Floats
+from bayesrc.checkpoints import Row
 from bayesrc.engine.binding import BoundModel
 from bayesrc.errors import require_count
 from bayesrc.inference.convergence import STATS, Sampling, faults, mixing
 from bayesrc.inference.density import Density, Target, prepare
 from bayesrc.inference.optimise import Mode, find_modes, runaways
 from bayesrc.inference.proposal import MODES_WITHIN, adapt, jump
-from bayesrc.parallel import map_subjects, subject_rng
+from bayesrc.parallel import Work, Workers, map_units, subject_rng
 from bayesrc.results import NO_CHOICES, numbered
 
 NOT_FINITE = "the likelihood or its gradient is not finite"
 
 
 def sample_all(
-    bound: BoundModel, settings: Sampling, seed: int, workers: int | None, progress: bool
+    bound: BoundModel, settings: Sampling, seed: int, workers: Workers, progress: bool
 ) -> dict[str, xr.Dataset]:
     """The groups of a NUTS result."""
-    # nutpie takes seconds to import, and point estimates do not need it.
-    from bayesrc.inference import nuts
-
     subjects = bound.trials.subjects
     shape = settings.chains, settings.draws, len(subjects)
     values = np.full((*shape, len(bound.slots)), np.nan)
     stats: dict[str, Any] = {name: np.zeros(shape, kind) for name, kind in STATS.items()}
     measures = "r_hat", "ess_bulk", "divergences", "target_accept", "thinning", "modes"
 
+    rows: list[Row] = []
+    arguments = bound, settings, seed
+    for row in map_units(_sampler, arguments, len(subjects), "Sampling", workers, progress):
+        for name, whole in (stats | {"values": values}).items():
+            if name in row:
+                whole[:, :, len(rows)] = row[name]
+        rows.append({name: row[name] for name in (*measures, "problem") if name in row})
+    dims = "chain", "draw", "subject"
+    by_subject = xr.Dataset({name: (dims, s) for name, s in stats.items()}, {"subject": subjects})
+    # Subjects are independent, so their energies add up to the study's, which ArviZ can plot.
+    energy = by_subject.energy.astype(float).sum("subject")
+    return {
+        "posterior": numbered(bound.label(values, dims[:2])),
+        "sample_stats": numbered(by_subject.rename(energy="subject_energy").assign(energy=energy)),
+        "diagnostics": _diagnostics(bound, rows, measures),
+    }
+
+
+def _sampler(bound: BoundModel, settings: Sampling, seed: int) -> Work:
+    # nutpie is slow to import, and point estimates do not need it.
+    from bayesrc.inference import nuts
+
     density_of = prepare(bound, Target.POSTERIOR)
 
-    def sample(subject: int) -> dict[str, Any]:
+    def sample(subject: int) -> Row:
         if not bound.trials.n_answered[subject]:
             return {"problem": NO_CHOICES}
         density = density_of(subject)
-        _fill_fixed(bound, subject, values[:, :, subject])
+        values = np.tile(_fixed(bound, subject), (settings.chains, settings.draws, 1))
         if not density.size:
-            return {"problem": ""}
-        rng = subject_rng(seed, subjects[subject], "nuts")
+            return {"values": values, "problem": ""}
+        rng = subject_rng(seed, bound.trials.subjects[subject], "nuts")
         modes = find_modes(density, rng, within=MODES_WITHIN)
         proposal = adapt(density, modes, rng)[0] if len(modes) > 1 else None
         for attempt in settings.attempts():
@@ -58,58 +78,22 @@ def sample_all(
             }
             if not (problem := faults(**checks)):
                 break
-        values[:, :, subject, density.free] = density.scales.constrain(x)[0]
-        for name, draws in chains.stats.items():
-            stats[name][:, :, subject] = draws
-        return vars(attempt) | checks | {"modes": len(modes), "problem": problem}
+        values[..., density.free] = density.scales.constrain(x)[0]
+        found = {"values": values, "modes": len(modes), "problem": problem}
+        return vars(attempt) | checks | chains.stats | found
 
-    rows = list(map_subjects(sample, len(subjects), "Sampling", workers, progress))
-    dims = "chain", "draw", "subject"
-    by_subject = xr.Dataset({name: (dims, s) for name, s in stats.items()}, {"subject": subjects})
-    # Subjects are independent, so their energies add up to the study's, which ArviZ can plot.
-    energy = by_subject.energy.astype(float).sum("subject")
-    return {
-        "posterior": numbered(bound.label(values, dims[:2])),
-        "sample_stats": numbered(by_subject.rename(energy="subject_energy").assign(energy=energy)),
-        "diagnostics": _diagnostics(bound, rows, measures),
-    }
+    return sample
 
 
 def point_estimates(
-    bound: BoundModel, method: str, restarts: int, seed: int, workers: int | None, progress: bool
+    bound: BoundModel, method: str, restarts: int, seed: int, workers: Workers, progress: bool
 ) -> dict[str, xr.Dataset]:
     """The groups of a MAP or maximum-likelihood result."""
     require_count("restarts", restarts)
-    subjects = bound.trials.subjects
-    values, errors = np.full((2, len(subjects), len(bound.slots)), np.nan)
-
-    density_of = prepare(bound, Target.MODE if method == "map" else Target.LIKELIHOOD)
-
-    def maximise(subject: int) -> dict[str, Any]:
-        if not bound.trials.n_answered[subject]:
-            return {"problem": NO_CHOICES}
-        density = density_of(subject)
-        modes = find_modes(density, subject_rng(seed, subjects[subject], method), restarts)
-        if not modes or not modes[0].converged:
-            return {
-                "problem": "no maximum found; the density may have none" if modes else NOT_FINITE
-            }
-        best = modes[0]
-        _fill_fixed(bound, subject, values[subject])
-        values[subject, density.free], slopes = density.scales.constrain(best.x)
-        errors[subject, density.free] = slopes * best.standard_errors
-        diverged, problem = _flaw(density, best)
-        row = {
-            "loglik": density.loglik(values[subject]),
-            "n_parameters": density.size,
-            "problem": problem,
-            "diverged": diverged,
-        }
-        if method == "mle":
-            row["bic"] = bic(row["loglik"], density.size, bound.trials.n_answered[subject])
-        return row
-
-    rows = list(map_subjects(maximise, len(subjects), "Optimising", workers, progress))
+    arguments, size = (bound, method, restarts, seed), len(bound.trials.subjects)
+    rows = list(map_units(_maximiser, arguments, size, "Optimising", workers, progress))
+    unknown = np.full(len(bound.slots), np.nan)
+    values, errors = (np.array([row.get(n, unknown) for row in rows]) for n in ("values", "errors"))
     measures = "loglik", "n_parameters", *(["bic"] if method == "mle" else [])
     return {
         "posterior": numbered(bound.label(values[None, None], ("chain", "draw"))),
@@ -120,13 +104,45 @@ def point_estimates(
     }
 
 
+def _maximiser(bound: BoundModel, method: str, restarts: int, seed: int) -> Work:
+    density_of = prepare(bound, Target.MODE if method == "map" else Target.LIKELIHOOD)
+
+    def maximise(subject: int) -> Row:
+        if not bound.trials.n_answered[subject]:
+            return {"problem": NO_CHOICES}
+        density = density_of(subject)
+        rng = subject_rng(seed, bound.trials.subjects[subject], method)
+        modes = find_modes(density, rng, restarts)
+        if not modes or not modes[0].converged:
+            return {
+                "problem": "no maximum found; the density may have none" if modes else NOT_FINITE
+            }
+        best, values, errors = modes[0], _fixed(bound, subject), np.full(len(bound.slots), np.nan)
+        values[density.free], slopes = density.scales.constrain(best.x)
+        errors[density.free] = slopes * best.standard_errors
+        diverged, problem = _flaw(density, best)
+        row: Row = {
+            "values": values,
+            "errors": errors,
+            "loglik": density.loglik(values),
+            "n_parameters": density.size,
+            "problem": problem,
+            "diverged": diverged,
+        }
+        if method == "mle":
+            row["bic"] = bic(row["loglik"], density.size, bound.trials.n_answered[subject])
+        return row
+
+    return maximise
+
+
 def bic(loglik: Any, n_parameters: int, n_trials: int) -> float:
     """The Bayesian information criterion, from the maximum log-likelihood."""
     return float(n_parameters * np.log(n_trials) - 2 * loglik)
 
 
-def _fill_fixed(bound: BoundModel, subject: int, values: Floats) -> None:
-    values[...] = np.where(bound.met[subject], bound.fixed_values, np.nan)
+def _fixed(bound: BoundModel, subject: int) -> Floats:
+    return np.where(bound.met[subject], bound.fixed_values, np.nan)
 
 
 def _flaw(density: Density, best: Mode) -> tuple[bool, str]:

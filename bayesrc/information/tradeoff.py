@@ -11,7 +11,7 @@ from bayesrc.information.block import Standing, block_standing
 from bayesrc.information.division import blocks_of, complexity_grid
 from bayesrc.information.groups import GROUP_NAMES, with_groups
 from bayesrc.information.units import Units, nats_in
-from bayesrc.parallel import map_subjects, subject_rng
+from bayesrc.parallel import Workers, map_subjects, subject_rng
 from bayesrc.results import NO_CHOICES, provenance, warn_of_problems
 from bayesrc.trials.labels import dimension_name
 from bayesrc.trials.payoffs import payoffs
@@ -41,7 +41,7 @@ def tradeoff(
     units: Units = "nats",
     ci_prob: float = 0.9,
     seed: int = 0,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = True,
 ) -> xr.Dataset:
     """Place each subject against the frontier, block by block, and average over blocks.

@@ -17,7 +17,7 @@ from bayesrc.hierarchy.population import bind_or_pool
 from bayesrc.inference.convergence import Sampling
 from bayesrc.modeling import By
 from bayesrc.models import DirichletBelief
-from bayesrc.parallel import map_subjects
+from bayesrc.parallel import Workers, map_subjects
 from bayesrc.results import provenance
 from bayesrc.trials.labels import as_list
 from bayesrc.trials.structure import Trials, require_trials
@@ -52,7 +52,7 @@ def compare_explanations(
     depths: Iterable[int] | None = None,
     bins: Any = None,
     seed: int = 0,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = True,
 ) -> xr.Dataset:
     """Weigh the rival explanations of Lieder, Goodman and Huys for a difference between two groups.
