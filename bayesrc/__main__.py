@@ -1,3 +1,3 @@
-from bayesrc.cli import main
+from bayesrc.cli import program
 
-raise SystemExit(main())
+raise SystemExit(program())

@@ -18,7 +18,12 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     """Add the seed and the number of workers."""
     add = parser.add_argument_group("running").add_argument
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
-    add("--workers", type=int, metavar="N", help="default: one for each core")
+    about = "threads (default: one for each core), or the address of a Dask scheduler"
+    add("--workers", type=_workers, metavar="N|ADDRESS", help=about)
+
+
+def _workers(text: str) -> int | str:
+    return int(text) if text.lstrip("-").isdecimal() else text
 
 
 def given(options: argparse.Namespace, *names: str) -> dict[str, Any]:

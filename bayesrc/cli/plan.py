@@ -29,7 +29,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--visible", choices=("one_new", "all"), help="default: the arms tried, and one new one")
     add("--environment-alpha", type=float, metavar="X", help="of the real arms (default: 0.1)")
     add("--games", type=int, metavar="N", help="simulated for each agent (default: 2000)")
-    add("--seed", type=int, metavar="N", help="default: 0")
+    add("--seed", type=int, default=0, metavar="N", help="default: 0")
 
 
 def run(options: argparse.Namespace) -> Reply:
@@ -37,10 +37,10 @@ def run(options: argparse.Namespace) -> Reply:
     begin(options, files)
     import xarray as xr
 
-    from bayesrc.results import FORMAT_VERSION
+    from bayesrc.results import software
 
     names = "alpha", "cost", "beta", "sample_precision", "n_arms", "rewards", "horizon", "visible"
     planned = brc.plan(**given(options, *names, "environment_alpha", "games", "seed"))
     results = xr.DataTree.from_dict({"plan": planned})
-    results.attrs = {"format_version": FORMAT_VERSION}
+    results.attrs = software() | {"seed": options.seed}
     return finish(options, results, output.filled(results, files))

@@ -1,16 +1,21 @@
 """How a command starts and ends."""
 
 import argparse
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import bayesrc as brc
-from bayesrc.cli import data
-from bayesrc.workflow import output
+from bayesrc.cli import settings
+from bayesrc.errors import listing
+from bayesrc.workflow.output import SETTINGS, ResultFolder
 
 if TYPE_CHECKING:
     import xarray as xr
+
+# A table with a row for each trial is left out of --json, and read from its file.
+_BY_TRIAL = "trial"
 
 
 @dataclass(frozen=True)
@@ -22,12 +27,33 @@ class Reply:
 
 
 def begin(options: argparse.Namespace, files: Iterable[str]) -> None:
-    """Find out before any work whether `results.nc` and these files can be written."""
-    inputs = data.input_paths(options) if "subject_covariates" in options else []
-    output.check_folder(options.out, files, options.overwrite, inputs)
+    """Take the folder for `results.nc` and these files, and keep finished subjects in it."""
+    folder = ResultFolder(
+        options.out, [*files, SETTINGS], options.overwrite, settings.input_paths(options)
+    )
+    options.folder = options.exits.enter_context(folder)
+    options.exits.enter_context(brc.resumable(folder.checkpoints))
+
+
+def recorded(options: argparse.Namespace, results: "xr.DataTree") -> "xr.DataTree":
+    """The results, with the command and the settings that made them."""
+    results.attrs["settings"] = json.dumps(settings.without_folders(options))
+    return results
 
 
 def finish(options: argparse.Namespace, results: "xr.DataTree", files: Mapping[str, Any]) -> Reply:
     """Write the results and the files, each a table, a figure, text or bytes, and reply."""
-    wrote = output.write_results(results, options.out, files)
-    return Reply(f"{brc.summarize(results)}\n\n{wrote}", {})
+    names = options.folder.write(
+        recorded(options, results), {**files, SETTINGS: settings.as_toml(options)}
+    )
+    summary = brc.summarize(results)
+    tables = {
+        name.removesuffix(".csv"): json.loads(table.to_json(orient="records", double_precision=15))
+        for name, table in files.items()
+        if options.json
+        and name.endswith(".csv")
+        and _BY_TRIAL not in getattr(table, "columns", [_BY_TRIAL])
+    }
+    facts = {"folder": str(options.out), "files": names, "summary": summary, "tables": tables}
+    shown = dict.fromkeys(name.partition("/")[0] + "/" * ("/" in name) for name in names)
+    return Reply(f"{summary}\n\nWrote {listing(shown, most=20)} to {options.out}", facts)

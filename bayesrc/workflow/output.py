@@ -1,15 +1,19 @@
 """The folder of files that a command writes."""
 
-import contextlib
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
+
+from filelock import FileLock, Timeout
 
 from bayesrc.errors import InputError, listing
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
 RESULTS, SUBJECTS, FRONTIER = "results.nc", "subjects.csv", "frontier.png"
@@ -18,25 +22,96 @@ PRIOR_CHECK, POSTERIOR_CHECK = "prior_check.png", "posterior_check.png"
 LATENTS = "latents.csv"
 PLAN_TABLE, PLAN_PLOT = "plan.csv", "plan.png"
 SAMPLER_PLOTS = "trace.png", "rank.png", "forest.png", "energy.png"
+SETTINGS = "settings.toml"
+# It holds the lock, finished subjects and files being written, and is gone after a whole run.
+UNFINISHED = ".unfinished"
 
 
-def check_folder(folder: Path, files: Iterable[str], overwrite: bool, inputs: list[Path]) -> None:
-    """Find out before the work starts whether its results could be saved, with nothing lost."""
-    names = dict.fromkeys([RESULTS, *files, *_written_before(folder)])
-    existing = [folder / name for name in names if os.path.exists(folder / name)]
-    for path in existing:
-        if any(source.exists() and path.samefile(source) for source in inputs):
-            raise InputError(f"{path} is an input, and would be replaced. Choose another folder.")
-    if existing and not overwrite:
-        raise InputError(
-            f"{folder} already holds {listing(path.name for path in existing)}. "
-            "Choose another folder, or add --overwrite."
-        )
-    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
+class ResultFolder:
+    """A folder that one run has to itself, from before its work until its files are in place.
+
+    Entering it finds out whether `results.nc` and these files could be saved with nothing lost.
+    """
+
+    def __init__(
+        self, path: Path, files: Iterable[str], overwrite: bool, inputs: Iterable[Path]
+    ) -> None:
+        self.path, self.checkpoints = path, path / UNFINISHED / "work"
+        self._files, self._overwrite, self._inputs = list(files), overwrite, list(inputs)
+        self._lock = FileLock(path / UNFINISHED / "lock", blocking=False)
+
+    def __enter__(self) -> Self:
+        own = self.path / UNFINISHED
+        self._made = [own, *(path for path in own.absolute().parents if not os.path.exists(path))]
+        try:
+            own.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.path).close()
+            self._lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another run is writing to {self.path}. Wait for it, or choose another folder."
+            ) from None
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from error
+        try:
+            self._refuse_losses(self._files)
+        except InputError:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        shutil.rmtree(self.path / UNFINISHED / "new", ignore_errors=True)
+        # Unlinked while it is held, so that no other run can lock a file that is about to go.
+        with suppress(OSError):
+            os.unlink(self._lock.lock_file)
+        self._lock.release()
+        _remove_if_empty(self._made)
+
+    def write(self, results: "xr.DataTree", files: Mapping[str, Any]) -> list[str]:
+        """Write `results.nc` and the files, each a table, a figure, text or bytes. Name them.
+
+        All are written aside first. Wherever a run stops, the files in the folder are whole and
+        belong to the `results.nc` beside them.
+        """
+        self._refuse_losses(files)
+        names, aside, listed = [RESULTS, *files], self.path / UNFINISHED / "new", results.copy()
+        listed.attrs = results.attrs | {"files": " ".join(names)}
+        try:
+            for name, content in ({RESULTS: listed} | dict(files)).items():
+                _save(aside / name, content)
+        except OSError as error:
+            reason = os.strerror(error.errno) if error.errno else error
+            raise OSError(f"Cannot write {self.path / name}: {reason}.") from error
+        for name in {*names, *_written_before(self.path)} - {RESULTS}:
+            (self.path / name).unlink(missing_ok=True)
+            _remove_if_empty(self.path / part for part in Path(name).parents[:-1])
+        for name in names:
+            (self.path / name).parent.mkdir(exist_ok=True)
+            (aside / name).replace(self.path / name)
+        shutil.rmtree(self.checkpoints, ignore_errors=True)
+        return names
+
+    def _refuse_losses(self, files: Iterable[str]) -> None:
+        earlier = _written_before(self.path)
+        names = [
+            n for n in dict.fromkeys([RESULTS, *files, *earlier]) if os.path.lexists(self.path / n)
+        ]
+        for name in names:
+            path = self.path / name
+            # A run may be repeated in place from the settings that it wrote.
+            is_input = path.exists() and any(p.exists() and path.samefile(p) for p in self._inputs)
+            if is_input and not (name == SETTINGS and name in earlier):
+                raise InputError(
+                    f"{path} is an input, and would be replaced. Choose another folder."
+                )
+            if path.is_dir():
+                raise InputError(f"{path} is a folder, where a file must go. Choose another --out.")
+        if names and not self._overwrite:
+            raise InputError(
+                f"{self.path} already holds {listing(names)}. "
+                "Choose another folder, or add --overwrite."
+            )
 
 
 def filled(results: "xr.DataTree", files: Iterable[str]) -> dict[str, Any]:
@@ -46,47 +121,48 @@ def filled(results: "xr.DataTree", files: Iterable[str]) -> dict[str, Any]:
     return {name: content for name in files if (content := contents(results, name)) is not None}
 
 
-def write_results(results: "xr.DataTree", folder: Path, filled: Mapping[str, Any]) -> str:
-    """Write `results.nc` and the files, and say which.
-
-    All are written aside first, so that a failure leaves no partial one in place. What an earlier
-    run wrote and this one does not is removed, so that it cannot pass for part of these results.
-    """
-    names, earlier = [RESULTS, *filled], _written_before(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as temporary:
-        aside, listed = Path(temporary), results.copy()
-        listed.attrs = results.attrs | {"files": " ".join(names)}
-        listed.to_netcdf(aside / RESULTS, engine="h5netcdf")
-        for name, content in filled.items():
-            (aside / name).parent.mkdir(exist_ok=True)
-            if isinstance(content, str | bytes):
-                (aside / name).write_bytes(
-                    content.encode() if isinstance(content, str) else content
-                )
-            elif name.endswith(".csv"):
-                # The byte-order mark is how spreadsheets know that it is UTF-8.
-                safe = content.map(_as_text).rename(columns=_as_text)
-                safe.to_csv(aside / name, index=False, encoding="utf-8-sig")
-            else:
-                content.savefig(aside / name, dpi=150)
-        for name in names:
-            (folder / name).parent.mkdir(exist_ok=True)
-            (aside / name).replace(folder / name)
-    for name in set(earlier) - set(names):
-        (folder / name).unlink(missing_ok=True)
-    return f"Wrote {listing(names, most=20)} to {folder}"
+def _save(path: Path, content: Any) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        if isinstance(content, str | bytes):
+            file.write(content.encode() if isinstance(content, str) else content)
+        elif path.suffix == ".nc":
+            # By way of memory, because HDF5 does not recover from a disk that fills.
+            file.write(content.to_netcdf(engine="h5netcdf"))
+        elif path.suffix == ".csv":
+            # The byte-order mark is how spreadsheets know that it is UTF-8.
+            _for_spreadsheets(content).to_csv(file, index=False, encoding="utf-8-sig")
+        else:
+            content.savefig(file, format=path.suffix[1:], dpi=150)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _written_before(folder: Path) -> list[str]:
     """The files of this folder that its `results.nc` lists as its own."""
+    if not (folder / RESULTS).is_file():
+        return []
     import h5py
 
-    with contextlib.suppress(OSError), h5py.File(folder / RESULTS) as earlier:
+    with suppress(OSError), h5py.File(folder / RESULTS) as earlier:
         listed = earlier.attrs.get("files", "")
-        listed = listed.decode() if isinstance(listed, bytes) else str(listed)
-        return [name for name in listed.split() if ".." not in name and (folder / name).is_file()]
+        names = (listed.decode() if isinstance(listed, bytes) else str(listed)).split()
+        inside = [n for n in names if (folder / n).resolve().is_relative_to(folder.resolve())]
+        return [name for name in inside if (folder / name).is_file()]
     return []
+
+
+def _remove_if_empty(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def _for_spreadsheets(table: "pd.DataFrame") -> "pd.DataFrame":
+    safe = table.rename(columns=_as_text)
+    for at in (at for at, kind in enumerate(safe.dtypes) if kind.kind not in "biuf"):
+        safe.isetitem(at, safe.iloc[:, at].map(_as_text))
+    return safe
 
 
 def _as_text(cell: Any) -> Any:
