@@ -16,6 +16,7 @@ from bayesrc.hierarchy.population import Population
 from bayesrc.hierarchy.variables import Draws
 from bayesrc.inference.density import BACK_AWAY, SIGNATURE
 from bayesrc.inference.scales import Scales, own_density
+from bayesrc.parallel import Workers, map_subjects
 
 # A spread is this share of its rough estimate times softplus(position): a logarithm's scale near
 # zero, where the posterior may pile up, and its own scale above, where a logarithm's is too steep.
@@ -74,14 +75,20 @@ class JointDensity:
         gradient = np.empty(self.size)
         return _evaluate(self.context, position, gradient, np.empty(0)), gradient
 
-    def draws(self, positions: Floats, rng: np.random.Generator) -> Draws:
+    def draws(self, positions: Floats, rng: np.random.Generator, workers: Workers = 1) -> Draws:
         """What positions of shape (chain, draw, size) stand for, with a piece drawn for splits."""
         (n_subjects, n_coefficients, n_spreads), size = self._shape, self._n_deviations
         n_pieces, leading = n_subjects + len(self._split), positions.shape[:2]
         ends = np.cumsum([n_coefficients, n_spreads, size * size, size * n_pieces, n_pieces])
         kept = np.empty((*leading, ends[-1]))
-        for at in np.ndindex(leading):
-            _evaluate(self.context, np.ascontiguousarray(positions[at]), np.empty(0), kept[at])
+
+        def unfold(chain: int) -> None:
+            for position, row in zip(
+                np.ascontiguousarray(positions[chain]), kept[chain], strict=True
+            ):
+                _evaluate(self.context, position, np.empty(0), row)
+
+        list(map_subjects(unfold, len(positions), "", workers))
         coefficients, spreads, factor, pieces, weights = np.split(kept, ends[:-1], axis=2)
         pieces = pieces.reshape(*leading, size, n_pieces).swapaxes(2, 3)
         second = rng.random((*leading, len(self._split), 1)) < weights[..., n_subjects:, None]

@@ -16,8 +16,9 @@ from bayesrc.hierarchy.density import JointDensity
 from bayesrc.hierarchy.population import Population
 from bayesrc.hierarchy.splits import across_slowest, between_modes
 from bayesrc.hierarchy.variables import Draws, group_variables, slot_columns, standardised
-from bayesrc.inference.convergence import Sampling, faults, mixing
+from bayesrc.inference.convergence import Sampling, faults
 from bayesrc.inference.density import log_density
+from bayesrc.inference.mixing import mixing
 from bayesrc.parallel import Workers, count_workers, map_subjects, shows_progress, subject_rng
 from bayesrc.results import NO_CHOICES, numbered
 
@@ -70,9 +71,9 @@ def sample(
             )
         except RuntimeError as error:
             raise ModelError(_failure(population, density, rng, error)) from error
-        draws = density.draws(chains.positions, rng)
+        draws = density.draws(chains.positions, rng, workers)
         x = np.stack([x for p in population.predictors for x in standardised(p, draws)], axis=-1)
-        diagnostics = _diagnose(population, draws, x, near).assign(
+        diagnostics = _diagnose(population, draws, x, near, workers).assign(
             divergences=chains.divergences,
             target_accept=attempt.target_accept,
             thinning=attempt.thinning,
@@ -132,12 +133,14 @@ def labelled(population: Population, draws: Draws) -> dict[str, xr.Dataset]:
     return {name: numbered(part) for name, part in parts.items() if part.data_vars}
 
 
-def _diagnose(population: Population, draws: Draws, x: Floats, near: Approximation) -> xr.Dataset:
+def _diagnose(
+    population: Population, draws: Draws, x: Floats, near: Approximation, workers: Workers
+) -> xr.Dataset:
     trials = population.bound.trials
     answering = trials.n_answered > 0
     met = population.bound.met[:, population.free] & answering[:, None]
     r_hat, ess = np.full((2, *met.shape), np.nan)
-    r_hat[met], ess[met] = mixing(x[:, :, met])
+    r_hat[met], ess[met] = mixing(x[:, :, met], workers)
     # A variable that never moved has no R-hat, and must not pass.
     r_hat[met & np.isnan(r_hat)] = np.inf
     r_hat, ess = np.fmax.reduce(r_hat, axis=1), np.fmin.reduce(ess, axis=1)

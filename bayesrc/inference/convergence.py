@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesrc.arrays import Floats
 from bayesrc.errors import require_count, require_probability
 
 LARGEST_R_HAT = 1.01
@@ -34,15 +33,6 @@ class Sampling:
             replace(self, target_accept=max(least, self.target_accept), thinning=thinning)
             for least, thinning in ((0.0, 1), (0.95, 2), (0.99, 5))[: 1 + self.reruns]
         ]
-
-
-def mixing(draws: Floats) -> tuple[Floats, Floats]:
-    """The R-hat and bulk ESS of each variable, for shape (chain, draw, ...)."""
-    from arviz_stats.base import array_stats
-
-    with np.errstate(all="ignore"):
-        r_hat = array_stats.rhat(draws, chain_axis=0, draw_axis=1)
-        return r_hat, array_stats.ess(draws, chain_axis=0, draw_axis=1, method="bulk")
 
 
 def faults(r_hat: float, ess_bulk: float, divergences: int = 0) -> str:

@@ -9,8 +9,9 @@ from bayesrc.arrays import Floats
 from bayesrc.checkpoints import Row
 from bayesrc.engine.binding import BoundModel
 from bayesrc.errors import require_count
-from bayesrc.inference.convergence import STATS, Sampling, faults, mixing
+from bayesrc.inference.convergence import STATS, Sampling, faults
 from bayesrc.inference.density import Density, Target, prepare
+from bayesrc.inference.mixing import mixing
 from bayesrc.inference.optimise import Mode, find_modes, runaways
 from bayesrc.inference.proposal import MODES_WITHIN, adapt, jump
 from bayesrc.parallel import Work, Workers, map_units, subject_rng

@@ -93,6 +93,11 @@ class Model(Declaration):
         options = ", ".join(f"{name}={shown(value)}" for name, value in self._options.items())
         return f"{type(self).__name__}({options})"
 
+    def _repr_html_(self) -> str:
+        from bayesrc.modeling.display import model_html
+
+        return model_html(self)
+
 
 def own_members(model_class: type[Model]) -> dict[str, Declaration]:
     """A class's declarations and terms, inherited ones included."""
