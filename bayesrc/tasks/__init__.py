@@ -1,1 +1,15 @@
-"""Designs to simulate on, for studies that have no data yet."""
+"""Tasks for simulated subjects to play, where there are no trials yet."""
+
+from bayesrc.tasks.bandits import DrawnBandit, FixedBandit, ReversingBandit
+from bayesrc.tasks.generated import Block, GeneratedTask
+from bayesrc.tasks.stimuli import SetSizeLearning, TaskSwitching
+
+__all__ = [
+    "Block",
+    "DrawnBandit",
+    "FixedBandit",
+    "GeneratedTask",
+    "ReversingBandit",
+    "SetSizeLearning",
+    "TaskSwitching",
+]
