@@ -6,6 +6,7 @@ import xarray as xr
 
 from bayesrc.errors import InputError, listing
 from bayesrc.results import name_problems
+from bayesrc.workflow import validation_text
 from bayesrc.workflow.check_text import summarize_check
 from bayesrc.workflow.fit_text import hierarchy_lines, quartiles, separate_lines, validation_lines
 from bayesrc.workflow.group_text import DECISIVE, comparison_group_lines, tradeoff_group_lines
@@ -14,13 +15,18 @@ from bayesrc.workflow.tables import best_models
 from bayesrc.workflow.text import sentence, table
 
 _MEANINGS = {"M0": "tau = 0", "M1": "tau free", "M2": "tau = 1"}
-# A variable by which to know each kind of result that is a Dataset.
+# The variables by which to know each kind of result that is a Dataset.
 _MARKS = {
-    "tradeoff": "curve_reward",
-    "comparison": "included",
-    "cross_validation": "elpd",
-    "plan": "greedy_value",
-    "explanations": "variant_log_evidence",
+    "tradeoff": {"curve_reward"},
+    "comparison": {"included", "frequency"},
+    "cross_validation": {"elpd"},
+    "plan": {"greedy_value"},
+    "explanations": {"variant_log_evidence"},
+    "parameter_recovery": {"leakage"},
+    "model_recovery": {"confusion"},
+    "calibration": {"ecdf"},
+    "sensitivity": {"prior_sensitivity"},
+    "power": {"power_lower"},
 }
 
 
@@ -28,12 +34,15 @@ def summarize(results: xr.DataTree | xr.Dataset) -> str:
     """Describe a result, and say which parts of it should not be trusted.
 
     It may come from `analyze`, `fit`, `tradeoff`, `compare`, `cross_validate`, `plan`,
-    `predictive_check` or `compare_explanations`, or be a `results.nc` that xarray has opened.
+    `predictive_check`, `compare_explanations` or any function that validates a design, or be a
+    `results.nc` that xarray has opened.
     """
     if isinstance(results, xr.DataTree) and not results.children:
         results = results.to_dataset()
     if isinstance(results, xr.Dataset):
-        parts = {name: results for name, mark in _MARKS.items() if mark in results}
+        parts = {name: results for name, marks in _MARKS.items() if marks <= {*results}}
+        if not parts and "simulated_by" in results.attrs:
+            parts = {"truths": results}
         results = xr.DataTree.from_dict(parts)
     if not isinstance(results, xr.DataTree) or not (sections := _sections(results)):
         raise InputError("Expected a result, such as that of analyze, fit or compare.")
@@ -58,6 +67,12 @@ def _sections(results: xr.DataTree) -> list[list[str]]:
         "cross_validation": validation_lines,
         "plan": plan_lines,
         "explanations": explanation_lines,
+        "truths": validation_text.truth_lines,
+        "parameter_recovery": validation_text.recovery_lines,
+        "model_recovery": validation_text.confusion_lines,
+        "calibration": validation_text.calibration_lines,
+        "sensitivity": validation_text.sensitivity_lines,
+        "power": validation_text.power_lines,
     }
     sections += [
         lines(parts[name].to_dataset()) for name, lines in writers.items() if name in parts
