@@ -13,25 +13,35 @@ if TYPE_CHECKING:
 
 _COLUMNS = {
     "subject": "who played",
-    "trial": "the trial's number",
-    "state": "the stimulus",
     "action": "the choice",
     "reward": "what it paid",
     "correct": "the best action",
+}
+_JOINT_COLUMNS = {
+    "block": "learning restarts when any of these changes",
+    "trial": "the trial's number",
+    "state": "the stimulus, or its parts",
+    "available": "the actions on offer",
 }
 
 
 def add_data(parser: argparse.ArgumentParser, condition: str) -> None:
     """Add the trials, their columns and their task. `condition` says what that option does."""
     add = parser.add_argument
-    add("data", metavar="DATA", help="a CSV file, or a data set such as example or collins2018")
+    add("data", metavar="DATA", help="a file, a folder, or a data set such as example")
 
     add = parser.add_argument_group("columns, where they do not have the usual names").add_argument
     for role, meaning in _COLUMNS.items():
         add(f"--{role}", metavar="NAME", help=meaning)
-    add("--block", metavar="NAME", **SEVERAL, help="learning restarts when any of these changes")
-    add("--available", metavar="NAME", **SEVERAL, help="the actions on offer")
-    add("--subject-covariates", metavar="CSV", help="a second file, with a row for each subject")
+    for role, meaning in _JOINT_COLUMNS.items():
+        add(f"--{role}", metavar="NAME", **SEVERAL, help=meaning)
+    add("--subject-covariates", metavar="FILE", help="a second file, with a row for each subject")
+
+    add = parser.add_argument_group("what to read").add_argument
+    add("--rows", metavar="TEST", **SEVERAL, help="keep rows that pass, as in 'phase = learning'")
+    add("--files", metavar="PATTERN", **SEVERAL, help="of a folder, as in '{subject}_*.csv'")
+    add("--sheet", metavar="NAME", help="the sheet or variable, where several hold trials")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="where 1,250 could mean either")
 
     add = parser.add_argument_group("the task").add_argument
     add("--missed", metavar="CODE", **SEVERAL, help="what the action column holds for no response")
@@ -56,13 +66,17 @@ def read(options: argparse.Namespace) -> "Trials":
     """The trials that these options describe."""
     from bayesrc.trials.datasets import REGISTRY
 
-    names = *_COLUMNS, "block", "available", "missed", "actions", "subject_covariates"
+    names = *_COLUMNS, *_JOINT_COLUMNS, "missed", "actions", "subject_covariates"
     names += "reward_table", "outcomes", "reward_range", "correct_pays", "practised"
-    names += "horizon", "visible"
+    names += "horizon", "visible", "rows", "files", "sheet", "decimal"
     chosen: dict[str, Any] = {name: value for name in names if (value := getattr(options, name))}
-    if Path(options.data).is_file():
-        return brc.read_trials(options.data, condition=options.condition, **chosen)
-    if options.data in REGISTRY:
+    path = Path(options.data).expanduser()
+    # A folder of results is often named after its data set. Any other can be written ./name.
+    if options.data in REGISTRY and not path.is_file():
         # A data set's own condition stays declared, since its rewards may depend on it.
         return brc.load_dataset(options.data, **chosen)
-    raise InputError(f"{options.data} is neither a file nor a data set ({listing(REGISTRY)}).")
+    if path.exists():
+        return brc.read_trials(path, condition=options.condition, **chosen)
+    raise InputError(
+        f"{options.data} is neither a file nor a data set ({listing(REGISTRY, most=20)})."
+    )

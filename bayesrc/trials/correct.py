@@ -1,24 +1,49 @@
 """The column of best actions, which lab files easily confuse with accuracy."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import pandas as pd
 
 from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.errors import InputError, listing
+from bayesrc.trials import limits
 from bayesrc.trials.labels import BLANK, match, take_codes
+from bayesrc.trials.names import usual_columns
 from bayesrc.trials.table import Table
 
 _REMEDY = "It must name the best action, not say whether the choice was right."
 
 
-def read_correct(
+def find_correct(
+    table: Table,
+    given: str | None,
+    taken: Collection[str],
+    situation: Ints,
+    action: Ints,
+    reward: Floats,
+    actions: Sequence[Any],
+) -> tuple[Ints | None, str | None, list[str]]:
+    """The best actions, their column, and a note on each likely column that does not hold them."""
+    usual = usual_columns("correct", [name for name in table.cells if name not in taken])
+    notes: list[str] = []
+    for name in [name for group in usual for name in group] if given is None else [given]:
+        try:
+            column = table.require(name, "correct")
+            return _read_correct(table, column, situation, action, reward, actions), column, notes
+        except InputError as error:
+            if given is not None:
+                raise
+            notes.append(f"{name!r} is kept as a covariate. {error}")
+    return None, None, notes
+
+
+def _read_correct(
     table: Table, column: str, situation: Ints, action: Ints, reward: Floats, actions: Sequence[Any]
 ) -> Ints:
     """The code of each trial's best action. `situation` is a code for each state in each block."""
     answered = action != BLANK
-    codes, labels = table.labels(column, needed=answered)
+    codes, labels = table.labels(column, answered, limits.MOST_ACTIONS)
     correct = take_codes(match(labels, actions), codes)
     if (faulty := answered & (correct == BLANK)).any():
         raise InputError(

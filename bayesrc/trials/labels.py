@@ -1,6 +1,7 @@
 """Users' labels as integer codes, and back again as they were typed."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ BLANK = -1
 EMPTY_NUMBERS = ("", "na", "nan", "n/a", "#n/a", "null", "none")
 
 _WHOLE_WITH_POINT = re.compile(r"-?(0|[1-9]\d*)\.0+")
+# As numpy.savetxt and MATLAB write every number.
+_EXPONENT = re.compile(r"-?[0-9]\.[0-9]+[eE][-+][0-9]{2}")
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
 
@@ -22,7 +25,9 @@ def label_key(value: Any) -> str:
     """The text by which labels are matched: 1, 1.0 and "1" agree, but "007" is not 7."""
     if not isinstance(value, str) and pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
-    text = str(value).strip()
+    text = _typed(value)
+    if _EXPONENT.fullmatch(text):
+        text = str(float(text))
     return text.partition(".")[0] if _WHOLE_WITH_POINT.fullmatch(text) else text
 
 
@@ -51,7 +56,7 @@ def encode(
     codes, values = pd.factorize(hashable(column))
     keys = [label_key(value) for value in values]
     if as_typed:
-        typed = [str(value).strip() for value in values]
+        typed = [_typed(value) for value in values]
         keys = typed if len(set(typed)) > len(set(keys)) else keys
     ordered = sorted_keys(keys)
     others = [key for key in ordered if key.lower() not in EMPTY_NUMBERS]
@@ -64,12 +69,14 @@ def hashable(column: pd.Series) -> pd.Series:
     """The column, with cells such as lists turned into text so that they can be labels."""
     if column.dtype != object:
         return column
+    if pd.api.types.infer_dtype(column) == "string":
+        return column
     return column.map(lambda cell: cell if pd.api.types.is_hashable(cell) else str(cell))
 
 
 def sorted_keys(keys: Iterable[str]) -> list[str]:
     """The distinct keys, less the blank, with 2 before 10 and "s2" before "s10"."""
-    return sorted(set(keys) - {""}, key=_natural_order)
+    return sorted(set(keys) - {""}, key=natural_order)
 
 
 def positions(keys: Iterable[str], among: Iterable[str]) -> Ints:
@@ -99,9 +106,9 @@ def decode(codes: Ints, labels: Any) -> Any:
     )
 
 
-def is_empty_number(column: pd.Series) -> pd.Series:
-    """Which cells are blank, or hold one of the usual spellings of a missing number."""
-    return column.isna() | column.astype(str).str.strip().str.lower().isin(EMPTY_NUMBERS)
+def spelling(key: str) -> str:
+    """What is left of a label without its letter case, width and final full stop."""
+    return unicodedata.normalize("NFKC", key).casefold().removesuffix(".")
 
 
 def stands_for_missing(labels: Iterable[Any]) -> list[str]:
@@ -120,8 +127,13 @@ def is_number(key: str) -> bool:
     return bool(_WHOLE.fullmatch(key) or _DECIMAL.fullmatch(key)) and label_key(float(key)) == key
 
 
-def _natural_order(key: str) -> tuple[Any, ...]:
+def natural_order(key: str) -> tuple[Any, ...]:
+    """What to sort by, so that 2 comes before 10 and "s2" before "s10"."""
     if is_number(key):
         return (0, float(key), key)
     parts = re.split(r"([0-9]+)", key)
     return (1, [int(part) if index % 2 else part for index, part in enumerate(parts)], key)
+
+
+def _typed(value: Any) -> str:
+    return unicodedata.normalize("NFC", str(value).strip())

@@ -1,16 +1,112 @@
 """Put rows in the order in which they were played, and refuse an order that is ambiguous."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.errors import InputError, listing
+from bayesrc.trials.columns import Roles, role_labels
+from bayesrc.trials.labels import BLANK
+from bayesrc.trials.names import option
 from bayesrc.trials.table import Table
 
 _SEVERAL_COLUMNS = "If block labels repeat between phases, give the block option both columns."
 
 
-def playing_order(
+@dataclass(frozen=True)
+class Played:
+    """A table in playing order, with its subjects, blocks and trial numbers as in `Trials`."""
+
+    table: Table
+    subjects: pd.Index
+    blocks: pd.Index
+    subject: Ints
+    block: Ints
+    trial: Any
+
+
+def in_playing_order(table: Table, roles: Roles, given: Collection[str]) -> Played:
+    """Sort the table. `given` holds the roles whose columns the user named."""
+    by_file = table.origins is not None and len(table.origins.names) > 1
+    subject, subjects = role_labels(table, roles.get("subject", []), not by_file, as_typed=True)
+    if (nobody := subject == BLANK).any():
+        raise InputError(
+            f"The column {roles['subject'][0]!r} is empty in {table.where(nobody)}. Fill it in "
+            f"or, if each file is a subject, use {option('subject', 'file')}."
+        )
+    guessed = "subject" not in given and roles.get("subject") != ["subject"]
+    if guessed and len(subjects) == len(subject) > 10:
+        raise InputError(
+            f"The column {roles['subject'][0]!r} differs on every row, so it does not look like "
+            "the subject. Name the right one with the subject option."
+        )
+    block, blocks = role_labels(table, roles.get("block", []))
+    time = None
+    if counters := [table.numbers(name) for name in roles.get("trial", [])]:
+        time = counters[0] if len(counters) == 1 else _ranks(counters)
+    try:
+        order = _playing_order(table, subject, block, time, subjects)
+    except InputError:
+        _refuse_blocks_across_files(table, roles, subject, block, subjects)
+        raise
+    if time is None and "block" not in given:
+        _refuse_blocks_across_files(table, roles, subject, block, subjects)
+
+    if (np.diff(order) != 1).any():
+        table, subject, block = table.take(order), subject[order], block[order]
+        time = None if time is None else time[order]
+    starts = ~(_repeats(subject) & _repeats(block))
+    position = np.cumsum(starts, dtype=np.int32) - 1
+    if time is None or len(counters) > 1:
+        trial = np.arange(len(block)) - np.flatnonzero(starts)[position] + 1
+    else:
+        is_whole = (time == time.round()).all() and np.abs(time).max() < 2**53
+        trial = time.astype(np.int64) if is_whole else time
+    return Played(table, subjects, blocks[block[starts]], subject, position, trial)
+
+
+def _ranks(counters: list[Floats]) -> Floats:
+    """One number that sorts as several do, first counter first."""
+    order = _sort(*counters)
+    ranks = np.empty(len(order))
+    ranks[order] = np.cumsum(~np.all([_repeats(counter[order]) for counter in counters], axis=0))
+    return ranks
+
+
+def _refuse_blocks_across_files(
+    table: Table, roles: Roles, subject: Ints, block: Ints, subjects: pd.Index
+) -> None:
+    """Only the user knows whether learning goes on from one of a subject's files to the next."""
+    if table.origins is None or len(table.origins.names) < 2:
+        return
+    piece, names = table.origins.piece_of(table.rows), table.origins.names
+    first = pd.Series(piece).groupby([subject, block]).transform("first").to_numpy()
+    if not (later := piece != first).any():
+        return
+    at = later.argmax()
+    units = ["file", "part"] if table.origins.has_parts else ["file"]
+    if "trial" in roles:
+        counters = [name for name in ("session", "run") if name in table.cells] or ["run"]
+        going_on = (
+            "number the trials straight through, or order them by several columns, as in "
+            + option("trial", [*counters, *roles["trial"]])
+        )
+    else:
+        going_on = f"use {option('block', roles.get('block') or roles.get('subject', []))}"
+    raise InputError(
+        f"Subject {subjects[subject[at]]} has trials in both {names[first[at]]} and "
+        f"{names[piece[at]]}. If learning restarts in each, use "
+        f"{option('block', [*units, *roles.get('block', [])])}. If it goes on, {going_on}. If they "
+        f"are different people, use {option('subject', units[-1])}. If one is a copy or a false "
+        "start, leave it out with the files option."
+    )
+
+
+def _playing_order(
     table: Table, subject: Ints, block: Ints, trial: Floats | None, subjects: pd.Index
 ) -> Ints:
     """The permutation that sorts rows by subject, block and trial."""

@@ -1,7 +1,6 @@
 """Which cells of a table are actions, and which are misses."""
 
 import re
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,18 +9,24 @@ import pandas as pd
 
 from bayesrc.arrays import Floats, Ints
 from bayesrc.errors import InputError, counted, listing
+from bayesrc.trials import limits
+from bayesrc.trials.columns import Roles
 from bayesrc.trials.labels import (
+    BLANK,
     EMPTY_NUMBERS,
     as_labels,
     is_number,
     label_key,
     positions,
     sorted_keys,
+    spelling,
     take_codes,
 )
+from bayesrc.trials.names import option
+from bayesrc.trials.screening import refuse_unpaid
+from bayesrc.trials.selection import suggestion
 from bayesrc.trials.table import Table
 
-MOST_ACTIONS = 200
 # With more of the rows blank than this, the blanks are unlikely all to be lapses of attention.
 _MOST_BLANK = 0.4
 _MISS_WORDS = re.compile(
@@ -32,23 +37,49 @@ _MISS_WORDS = re.compile(
 _MISS_NUMBERS = re.compile(r"-[0-9]+|0|9+|255")
 
 
-def read_actions(
+def read_responses(
+    table: Table,
+    roles: Roles,
+    declared: Sequence[Any] | None,
+    missed: Sequence[Any],
+    also_named: Sequence[Any],
+) -> tuple[Ints, tuple[Any, ...], Floats]:
+    """Each trial's action code (`BLANK` if missed), the task's actions, and the rewards.
+
+    `also_named` holds actions that other columns mention, whether or not anyone chose them.
+    """
+    (action,), (reward,) = roles["action"], roles["reward"]
+    if declared is not None and len(declared) > limits.MOST_ACTIONS:
+        raise InputError(f"A task can have at most {limits.MOST_ACTIONS:,} actions.")
+    # Replies to instructions and surveys would be taken for odd actions, so they are found first.
+    if table.blank(reward).any():
+        cells, text = table.distinct(action)
+        is_miss = text.map(label_key).isin([*map(label_key, missed)]).to_numpy()[cells]
+        refuse_unpaid(table, roles, ~table.blank(action) & ~is_miss)
+    paid = table.numbers(reward, needed=False)
+    codes, labels = _read_actions(table, action, reward, paid, declared, missed, also_named)
+    answered = codes != BLANK
+    refuse_unpaid(table, roles, answered)
+    if not np.isfinite(paid[answered]).all():
+        table.numbers(reward, needed=answered)
+    paid[~answered] = np.nan
+    return codes, labels, paid
+
+
+def _read_actions(
     table: Table,
     column: str,
+    reward_column: str,
     reward: Floats,
     declared: Sequence[Any] | None,
     missed: Sequence[Any],
     also_named: Sequence[Any],
 ) -> tuple[Ints, tuple[Any, ...]]:
-    """Each trial's action code (`BLANK` if missed), and the task's actions.
-
-    `also_named` holds actions that other columns mention, whether or not anyone chose them.
-    """
-    codes, labels = table.labels(column, needed=False, keep_words=True)
+    codes, labels = table.labels(column, False, 2 * limits.MOST_ACTIONS, keep_words=True)
     # The blank goes last, where the code -1 finds it.
     keys = [*map(label_key, labels), ""]
     real = None if declared is None else [label_key(action) for action in declared]
-    if len(labels) > MOST_ACTIONS and real is None:
+    if len(labels) > limits.MOST_UNDECLARED_ACTIONS and real is None:
         raise InputError(
             f"The column {column!r} has {len(labels):,} different values, so it does not look like "
             "a choice among actions. Name another with the action option, or declare the actions."
@@ -79,17 +110,20 @@ def read_actions(
     )
     one_action = real is None and len({*used, *also_named}) == 1
     if used and blank.any() and (one_action or blank.sum() > max(_MOST_BLANK * len(blank), 10)):
+        selected = suggestion(table, ~blank, blank, [column, reward_column])
         raise InputError(
             f"The column {column!r} is empty in {blank.sum():,} of {len(blank):,} rows: see "
             f"{table.where(blank)}. If not responding is an action, give it a label such as "
-            "'no-go'. If these rows are not trials, remove them or name the state column. If they "
-            f"are missed trials, declare {_missed_option(keys[codes[blank][0]])}."
+            "'no-go'. If these rows are not trials, name the state column, or select the trials "
+            f"with {selected}. If they are missed trials, declare "
+            f"{_missed_option(keys[codes[blank][0]])}."
         )
     if real is None:
-        if twins := [key for key in used if key != key.lower() and _has_twin(key, used)]:
+        if twins := [key for key in used if key != spelling(key) and _has_twin(key, used)]:
             raise InputError(
-                f"The action {twins[0]!r} also occurs in other letter case. Spell it one way or, "
-                "if they differ, list all actions with the actions option."
+                f"The action {twins[0]!r}, in {table.where(codes == keys.index(twins[0]))}, also "
+                "occurs in another spelling or letter case. Spell it one way or, if they differ, "
+                "list all actions with the actions option."
             )
         named = {label_key(label) for label in also_named} - misses
         for key, paid in used.items():
@@ -117,11 +151,11 @@ def read_actions(
 
 
 def _missed_option(key: str) -> str:
-    return f"missed=[{key!r}] (--missed={shlex.quote(key)})"
+    return option("missed", [key])
 
 
 def _has_twin(key: str, keys: Iterable[str]) -> bool:
-    return any(other != key and other.lower() == key.lower() for other in keys)
+    return any(other != key and spelling(other) == spelling(key) for other in keys)
 
 
 def _looks_like_miss(key: str, used: Mapping[str, pd.Series]) -> bool:

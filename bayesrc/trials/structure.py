@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.errors import InputError, counted, listing
+from bayesrc.trials import overview
 from bayesrc.trials.fingerprint import fingerprint
 from bayesrc.trials.labels import (
     BLANK,
@@ -27,6 +28,8 @@ from bayesrc.trials.task import Task
 MOST_LEVELS = 100
 # The condition that numbers each subject's blocks from 1, whatever their labels.
 NTH_BLOCK = "nth_block"
+# What a table adds to the name of a covariate that is called like one of its own columns.
+NAMESAKE = "_covariate"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,7 +63,10 @@ class Trials:
     covariates
         Every other column.
     notes
-        What the reader took, assumed or left out.
+        What the reader took, assumed or left out, in short.
+    left_out
+        The `file`, `row` and `reason` of every row that is not among the trials. A file's rows
+        count from 1, as in a spreadsheet, and a DataFrame's from 0.
     """
 
     task: Task
@@ -79,6 +85,9 @@ class Trials:
     covariates: pd.DataFrame
     columns: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    left_out: pd.DataFrame = field(
+        default_factory=lambda: pd.DataFrame(columns=["file", "row", "reason"])
+    )
 
     def __post_init__(self) -> None:
         for array in self._arrays().values():
@@ -89,6 +98,9 @@ class Trials:
 
     def __repr__(self) -> str:
         return f"<Trials: {self.describe()}>"
+
+    def _repr_html_(self) -> str:
+        return overview.html(self)
 
     def describe(self) -> str:
         """The study's size in one line."""
@@ -283,7 +295,11 @@ class Trials:
         return positions(keys, typed)
 
     def to_dataframe(self) -> pd.DataFrame:
-        """One row a trial, under the user's labels. A missed trial has no action or reward."""
+        """One row a trial, under the user's labels. A missed trial has no action or reward.
+
+        If there are any, a column `missed` marks them. `read_trials(table, task=trials.task)`
+        gives these trials back.
+        """
         table = {
             "subject": self.subjects[self.subject],
             "block": self.blocks[self.block],
@@ -292,13 +308,15 @@ class Trials:
             "action": decode(self.action, self.task.actions),
             "reward": self.reward,
         }
+        if not self.answered.all():
+            table["missed"] = ~self.answered
         if self.correct is not None:
             table["correct"] = decode(self.correct, self.task.actions)
         if self.available is not None:
             offers, offer = np.unique(self.available, axis=0, return_inverse=True)
             names = np.array([str(action) for action in self.task.actions])
             table["available"] = np.array(["|".join(names[mask]) for mask in offers])[offer]
-        others = self.covariates.rename(columns={name: f"{name}_covariate" for name in table})
+        others = self.covariates.rename(columns={name: f"{name}{NAMESAKE}" for name in table})
         return pd.concat([pd.DataFrame(table), others], axis=1)
 
     @cached_property

@@ -1,214 +1,232 @@
-"""A user's table, with the roles of its columns and errors that name its rows."""
+"""A user's table, with errors that name its rows and a record of the rows left out."""
 
-import io
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 
 from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.errors import InputError, listing
-from bayesrc.trials.labels import BLANK, encode, hashable, is_empty_number
+from bayesrc.trials import joining, limits
+from bayesrc.trials.formats import with_named_index
+from bayesrc.trials.labels import BLANK, EMPTY_NUMBERS, encode, hashable
+from bayesrc.trials.names import Wanted, option
+from bayesrc.trials.numerals import MARKS, Readings
+from bayesrc.trials.pieces import Origins, Piece, name_rows
+from bayesrc.trials.sources import read_path
 
 type Source = str | os.PathLike[str] | pd.DataFrame
 
-USUAL_NAMES = {
-    "subject": ("subject", "subjid", "subject_id", "subj", "participant", "participant_id", "id"),
-    "block": ("block",),
-    "trial": ("trial",),
-    "state": ("state", "stimulus", "stim"),
-    "action": ("action", "choice"),
-    "reward": ("reward", "outcome"),
-    "correct": ("correct", "correct_action"),
-    "available": ("available",),
-}
+_TRUTH = {"true": 1.0, "false": 0.0}
 
 
 @dataclass(frozen=True)
 class Table:
-    """Cells as they were given, and for each row its position in the source."""
+    """Cells as they were given, and for each row its position in the source.
+
+    Attributes
+    ----------
+    origins
+        Where the positions lie in files; None for a DataFrame.
+    decimal
+        The decimal mark, if the user declared it.
+    from_names
+        The columns that came from files' names, and not from their rows.
+    left_out
+        Each reason for leaving rows out, with their positions.
+    """
 
     cells: pd.DataFrame
     rows: Ints
-    file: str | None
+    origins: Origins | None = None
+    decimal: str | None = None
+    from_names: tuple[str, ...] = ()
+    left_out: tuple[tuple[str, Ints], ...] = ()
 
     @classmethod
-    def load(cls, source: Source) -> "Table":
-        """Take a DataFrame as it is, or read a CSV file with every cell as text."""
+    def load(cls, source: Source, wanted: Wanted | None = None) -> "Table":
+        """Take a DataFrame as it is, or read the table at a path."""
         if isinstance(source, pd.DataFrame):
-            named_index = [n for n in source.index.names if n is not None and n not in source]
-            cells = source.reset_index(named_index) if named_index else source
-            file = None
-        elif isinstance(source, str | os.PathLike):
-            cells, file = _read_csv(Path(source)), Path(source).name
-        else:
-            raise InputError(f"Expected a CSV file or a DataFrame, not {type(source).__name__}.")
-        names = _distinct_names([str(name).strip() for name in cells.columns])
-        cells = cells.set_axis(names, axis=1).reset_index(drop=True)
-        return cls(cells, np.arange(len(cells), dtype=np.int32), file)
+            return cls(with_named_index(source), np.arange(len(source), dtype=np.int32))
+        wanted = wanted or Wanted()
+        return cls.of(read_path(as_path(source), wanted, (), None).pieces, wanted)
+
+    @classmethod
+    def of(cls, pieces: Sequence[Piece], wanted: Wanted) -> "Table":
+        """The rows of these pieces, one after another."""
+        cells = joining.join(pieces, wanted)
+        return cls(cells, np.arange(len(cells), dtype=np.int32), Origins.of(pieces))
+
+    @property
+    def name(self) -> str:
+        """What messages call the table."""
+        if self.origins is None:
+            return "The table"
+        first, *others = self.origins.names
+        return f"{first}, with {len(others):,} more," if others else first
 
     def take(self, rows: Ints | Bools) -> "Table":
         """Some of the rows, in the order given."""
         cells = self.cells.iloc[rows].reset_index(drop=True)
         return replace(self, cells=cells, rows=self.rows[rows])
 
-    def find(self, role: str, given: str | None, taken: Sequence[str] = ()) -> str | None:
-        """The column that the user named for a role, else the one with a usual name, if any."""
-        if given is not None:
-            return self.require(given, role)
-        usual = USUAL_NAMES[role]
-        found = [name for name in self.cells if name.lower() in usual and name not in taken]
-        found = [name for name in found if name.lower() == role] or found
-        if len(found) > 1:
-            raise InputError(
-                f"Both {found[0]!r} and {found[1]!r} could be the {role} column. "
-                f"Name one with the {role} option."
-            )
-        return self.require(found[0], role) if found else None
+    def without(self, rows: Bools, reason: str) -> "Table":
+        """The table less these rows, which go on record."""
+        if not rows.any():
+            return self
+        return replace(self.take(~rows), left_out=(*self.left_out, (reason, self.rows[rows])))
 
     def require(self, name: str, role: str) -> str:
-        """Check that exactly one column has this name."""
+        """The one column with this name, in this or else in any letter case."""
         name = str(name).strip()
-        if name not in self.cells:
+        alike = [column for column in self.cells if column.casefold() == name.casefold()]
+        if name not in alike and len(alike) != 1:
             raise InputError(f"There is no column {name!r} for the {role}. {self.contents()}")
+        name = name if name in alike else alike[0]
         twin = f"{name} (2)"
         if twin in self.cells and not self.cells[name].equals(self.cells[twin]):
             raise InputError(f"Two different columns are called {name!r}. Rename one of them.")
         return name
 
     def contents(self) -> str:
-        """A sentence that lists the columns."""
-        return f"{self.file or 'The table'} has: {listing(map(repr, self.cells), most=30)}."
+        """A sentence that lists the columns, less the timings that crowd a wide lab file."""
+        timing = r"(?i).+[._](started|stopped|start|end|rt|rttime|duration\w*|onset\w*)"
+        names = self.cells.columns.astype("str")
+        shown = names[~names.str.fullmatch(timing)] if len(names) > 30 else names
+        hidden = f", and {len(names) - len(shown)} of timings" if len(shown) < len(names) else ""
+        return f"{self.name} has: {listing(map(repr, shown), most=80)}{hidden}."
 
     def where(self, faulty: Bools) -> str:
         """Name rows as the user sees them: in a spreadsheet, or by position in a DataFrame."""
-        rows = np.sort(self.rows[faulty])
-        word = "row" if len(rows) == 1 else "rows"
-        if self.file is None:
-            return f"{word} {listing(rows, most=3)} (counting from 0)"
-        return f"{word} {listing(rows + 2, most=3)} of {self.file}"
+        return self.name_positions(np.sort(self.rows[faulty]))
+
+    def name_positions(self, positions: Ints) -> str:
+        """Like `where`, for sorted positions in the source."""
+        if self.origins is None:
+            return f"{name_rows(positions)} (counting from 0)"
+        return self.origins.describe(positions)
+
+    def distinct(self, name: str) -> tuple[Ints, pd.Series]:
+        """A column as positions in its distinct cells, and their text. The last is the blank."""
+        codes, cells = pd.factorize(hashable(self.cells[name]))
+        text = pd.Series(cells).astype("str").str.strip()
+        return codes, pd.concat([text, pd.Series([""], dtype="str")], ignore_index=True)
 
     def blank(self, name: str) -> Bools:
         """Which cells of a column are empty, or say NA or the like."""
         column = self.cells[name]
         if pd.api.types.is_numeric_dtype(column):
             return column.isna().to_numpy()
-        return is_empty_number(column).to_numpy()
+        codes, text = self.distinct(name)
+        return _is_blank(text)[codes]
 
-    def labels(self, name: str, needed: Bools | bool = True, **how: bool) -> tuple[Ints, pd.Index]:
-        """A column as codes and labels. It must be filled wherever it is `needed`."""
-        codes, labels = encode(self.cells[name], **how)
+    def labels(
+        self,
+        name: str,
+        needed: Bools | bool = True,
+        most: int = limits.MOST_LABELS,
+        **how: bool,
+    ) -> tuple[Ints, pd.Index]:
+        """A column as codes and at most so many labels. It must be filled where it is `needed`."""
+        column = hashable(self.cells[name])
+        if len(column) > most and (count := column.nunique()) > most:
+            raise InputError(
+                f"The column {name!r} has {count:,} different values, and the limit is {most:,}. "
+                "If it is a measurement, such as a reaction time, name another column."
+            )
+        codes, labels = encode(column, **how)
         self._refuse_empty(name, (codes == BLANK) & needed)
         return codes, labels
 
     def numbers(self, name: str, needed: Bools | bool = True) -> Floats:
         """A column as numbers. It must hold a finite one wherever it is `needed`."""
         column = self.cells[name]
-        values = _to_numbers(column)
+        if pd.api.types.is_numeric_dtype(column) and str(column.dtype).lower() != "float32":
+            values = column.to_numpy(np.float64, na_value=np.nan, copy=True)
+        else:
+            # By way of its text, a single-precision 0.1 stays 0.1.
+            codes, text = self.distinct(name)
+            readings = Readings.of(text)
+            mark = self._decimal_mark(name, readings)
+            if mark is None and (unsure := readings.ambiguous[codes]).any():
+                raise InputError(
+                    f"The column {name!r} has {text[codes[unsure][0]]!r} in {self.where(unsure)}, "
+                    "which may have a decimal mark or a thousands mark. Declare the decimal mark "
+                    f"with {option('decimal', ',')} or {option('decimal', '.')}."
+                )
+            truth = text.str.lower().map(_TRUTH).to_numpy(float)
+            values = np.where(np.isnan(truth), readings.values(mark), truth)[codes]
         if (faulty := ~np.isfinite(values) & needed).any():
-            empty = is_empty_number(column).to_numpy()
-            self._refuse_empty(name, faulty & empty)
-            example = str(column[faulty].iloc[0])
-            hint = " Write decimals with a point." if "," in example else ""
+            self._refuse_empty(name, faulty & self.blank(name))
             raise InputError(
-                f"The column {name!r} must hold finite numbers, but has {example!r}: "
-                f"see {self.where(faulty)}.{hint}"
+                f"The column {name!r} must hold finite numbers, but has "
+                f"{str(column[faulty].iloc[0])[:40]!r}: see {self.where(faulty)}. Mend the cell, "
+                "or leave the row out if it is not a trial."
             )
         return values
 
     def covariate(self, name: str) -> pd.Series:
         """A column with no role: numbers if a file's cells all are, else as it was given."""
         column = self.cells[name]
-        if self.file is None:
+        is_text = isinstance(column.dtype, pd.CategoricalDtype) and not column.cat.ordered
+        if self.origins is None or not is_text:
             return hashable(column)
-        text = column.str.strip()
-        filled = text[~is_empty_number(text)]
-        if filled.str.fullmatch(r"-?(0|[1-9][0-9]{0,17})").all() and len(filled) == len(text):
-            return filled.astype("int64")
-        decimal = r"-?(0|[1-9][0-9]{0,14})?(\.[0-9]+)?([eE][-+]?[0-9]+)?"
-        if filled.str.fullmatch(decimal).all():
-            values = _to_numbers(text)
-            if np.isfinite(values).sum() == len(filled) > 0:
-                return pd.Series(values)
-        return text.where(text != "")
+        codes, text = self.distinct(name)
+        blank = _is_blank(text)
+        filled, complete = text[~blank], not blank[codes].any()
+        if complete and filled.str.fullmatch(r"-?(0|[1-9][0-9]{0,17})").all():
+            return pd.Series(filled.astype("int64").to_numpy()[codes])
+        if complete and filled.str.lower().isin(_TRUTH).all():
+            return pd.Series((filled.str.lower() == "true").to_numpy(bool)[codes])
+        # Leading zeros and long runs of digits mark ids, which a number would not keep.
+        if len(filled) and not filled.str.match(r"-?(0[0-9]|[0-9]{16})").any():
+            readings = Readings.of(text)
+            values = readings.values(self._decimal_mark(name, readings))
+            merges = filled.str.contains(",").any() and len(pd.unique(values[~blank])) < len(filled)
+            if np.isfinite(values[~blank]).all() and not merges:
+                return pd.Series(values[codes])
+        return pd.Series(text.where(text != "").array.take(codes))
+
+    def with_columns(self, columns: dict[str, pd.Categorical]) -> "Table":
+        """With columns from the files' names. A namesake in the files gets another name."""
+        cells = self.cells.rename(columns={name: f"{name}_in_file" for name in columns})
+        return replace(self, cells=cells.assign(**columns), from_names=(*self.from_names, *columns))
+
+    def own_columns(self, besides: Collection[str] = ()) -> list[str]:
+        """The columns that the rows themselves hold."""
+        return [name for name in self.cells if name not in {*self.from_names, *besides}]
+
+    def _decimal_mark(self, name: str, readings: Readings) -> str | None:
+        """The mark for cells such as 1,250, from the column or else the table; None if in doubt."""
+        if self.decimal is not None or not readings.ambiguous.any():
+            return self.decimal
+        if marks := readings.proven_marks:
+            return marks.pop() if len(marks) == 1 else None
+        for other in self.own_columns(besides=[name]):
+            if not pd.api.types.is_numeric_dtype(self.cells[other]):
+                marks |= Readings.of(self.distinct(other)[1][:1000]).proven_marks
+        if (np.abs(readings.comma) > np.abs(readings.point)).any():
+            # 1.250 is taken at face value, unless the table's only decimals have commas.
+            return None if marks == {","} else MARKS[0]
+        return marks.pop() if len(marks) == 1 else None
 
     def _refuse_empty(self, name: str, faulty: Bools) -> None:
         if faulty.any():
             raise InputError(
-                f"The column {name!r} is empty in {self.where(faulty)}. "
-                "Fill it in, or remove the row if it is not a trial."
+                f"The column {name!r} is empty in {self.where(faulty)}. Fill it in or, if such "
+                f"rows are not trials, leave them out with {option('rows', f'{name} !=')}."
             )
 
 
-def _to_numbers(column: pd.Series) -> Floats:
-    if pd.api.types.is_numeric_dtype(column) and str(column.dtype).lower() != "float32":
-        return column.to_numpy(np.float64, na_value=np.nan, copy=True)
-    # By way of its text, a single-precision 0.1 stays 0.1.
-    codes, cells = pd.factorize(column.astype(str))
-    return np.array([*map(_to_number, cells), np.nan])[codes]
+def as_path(source: object) -> Path:
+    """Refuse a source that is neither a path nor, by now, a DataFrame."""
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"Expected a path or a DataFrame, not {type(source).__name__}.")
+    return Path(source).expanduser()
 
 
-def _to_number(cell: Any) -> float:
-    try:
-        return {"true": 1.0, "false": 0.0}[str(cell).strip().lower()]
-    except KeyError:
-        pass
-    try:
-        return float(cell)
-    except (TypeError, ValueError):
-        return np.nan
-
-
-def _read_csv(path: Path) -> pd.DataFrame:
-    try:
-        raw = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    text = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise InputError(f"{path.name} is not a text file. Save it as CSV.")
-    content = str(text)
-    separator = max(",;\t", key=content[:10_000].partition("\n")[0].count)
-    try:
-        # With header=None, a row longer than the header is an error and cannot shift the columns.
-        cells = pd.read_csv(
-            io.StringIO(content),
-            sep=separator,
-            header=None,
-            dtype=str,
-            na_filter=False,
-            skip_blank_lines=False,
-        )
-    except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
-        raise InputError(
-            f"{path.name} is not a table with its header in the first row: {str(error).strip()}"
-        ) from error
-    _refuse_broken_rows(path.name, content, separator, cells)
-    return cells.iloc[1:].set_axis(cells.iloc[0], axis=1)
-
-
-def _refuse_broken_rows(file: str, content: str, separator: str, cells: pd.DataFrame) -> None:
-    """Catch the two kinds of damage that still parse: a stray quote, and a file cut short."""
-    n_separators = cells.shape[1] - 1
-    if content.count("\n") > len(cells):
-        for _, column in cells.items():
-            for row, cell in column[column.str.contains("\n")].items():
-                if cell.count(separator) >= max(n_separators, 2) * cell.count("\n"):
-                    raise InputError(
-                        f"A quotation mark in row {row + 1} of {file} swallows the rows after it. "
-                        "Remove it."
-                    )
-    last_line = content.rpartition("\n")[2]
-    if last_line.strip() and '"' not in last_line and last_line.count(separator) < n_separators:
-        raise InputError(f"The last row of {file} is cut short. Complete it or remove it.")
-
-
-def _distinct_names(names: list[str]) -> list[str]:
-    names = [name or "unnamed" for name in names]
-    repeats = pd.Series(names, dtype=object).groupby(names).cumcount() if names else []
-    return [f"{name} ({n + 1})" if n else name for name, n in zip(names, repeats, strict=True)]
+def _is_blank(text: pd.Series) -> Bools:
+    return text.str.lower().isin(EMPTY_NUMBERS).to_numpy(bool)

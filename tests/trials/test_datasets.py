@@ -51,6 +51,24 @@ def test_a_changed_download_is_refused(served):
         brc.load_dataset("tiny")
 
 
+def test_a_download_that_is_cut_short_leaves_nothing_in_the_cache(served, tmp_path):
+    served.write_bytes(CONTENT[:-3])
+    with pytest.raises(brc.InputError, match="checksum differs"):
+        brc.load_dataset("tiny")
+    assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+
+
+def test_a_damaged_cache_is_fetched_again_or_else_refused(served, tmp_path):
+    brc.load_dataset("tiny")
+    cached = tmp_path / "cache" / "tiny" / "tiny.csv"
+    cached.write_bytes(CONTENT.replace(b"R,0", b"R,5"))
+    assert brc.load_dataset("tiny").reward.tolist() == [1, 0]
+    cached.write_bytes(CONTENT.replace(b"R,0", b"R,5"))
+    served.unlink()
+    with pytest.raises(brc.InputError, match="Could not download"):
+        brc.load_dataset("tiny")
+
+
 def test_a_failed_download_says_what_to_do(served):
     served.unlink()
     with pytest.raises(brc.InputError, match="BAYESRC_DATA"):
