@@ -17,7 +17,7 @@ from bayesrc.inference.draws import slot_draws
 from bayesrc.information.division import complexity_grid
 from bayesrc.information.units import Units, nats_in
 from bayesrc.modeling import Model
-from bayesrc.parallel import map_subjects, subject_rng
+from bayesrc.parallel import Workers, map_subjects, subject_rng
 from bayesrc.results import NO_CHOICES, name_problems, provenance, warn_of_problems
 from bayesrc.trials.environment import Environment
 from bayesrc.trials.payoffs import payoffs
@@ -45,7 +45,7 @@ def predictive_check(
     ci_prob: float = 0.9,
     units: Units = "nats",
     seed: int = 0,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = True,
 ) -> xr.DataTree:
     """Let a model play the study afresh, and measure the replicates and the data in the same way.
@@ -161,7 +161,7 @@ class _Study:
         self.repeats = repeats.RepeatRates(trials, *self._levels, included)
         self.grid = complexity_grid(trials)
 
-    def run(self, workers: int | None, progress: bool) -> tuple[dict[str, GroupMeans], xr.Dataset]:
+    def run(self, workers: Workers, progress: bool) -> tuple[dict[str, GroupMeans], xr.Dataset]:
         """The means over subjects, and what is amiss with each subject."""
         groups, totals, problems = self._cells.group, {}, []
         subjects = map_subjects(self._measure, len(groups.codes), "Replicating", workers, progress)
@@ -223,7 +223,8 @@ def _compared(
     with warnings.catch_warnings():
         # A measure that no trial informs has no interval, and `n_subjects` shows that.
         warnings.filterwarnings("ignore", "All-NaN slice")
-        ends = replicates.quantile([(1 - ci_prob) / 2, (1 + ci_prob) / 2], "draw")
+        # Weibull's quantiles hold one more replicate with the stated probability, however few.
+        ends = replicates.quantile([(1 - ci_prob) / 2, (1 + ci_prob) / 2], "draw", method="weibull")
     lower, upper = ends.drop_vars("quantile")
     return xr.Dataset(
         {

@@ -6,8 +6,10 @@ from typing import Any
 from bayesrc.cli import models
 from bayesrc.cli.data import add_data, read
 from bayesrc.cli.options import SEVERAL, add_output, add_running, given
-from bayesrc.cli.running import Reply, begin, finish
+from bayesrc.cli.report import finish_with_report
+from bayesrc.cli.running import Reply, begin
 from bayesrc.errors import InputError
+from bayesrc.report.files import REPORT
 from bayesrc.workflow import output
 
 PURPOSE = "compare models by their evidence, or by cross-validation"
@@ -41,7 +43,7 @@ def run(options: argparse.Namespace) -> Reply:
             "Evidence is computed for each subject alone. To compare hierarchies, add "
             "--leave-out block or --leave-out subject."
         )
-    begin(options, files)
+    begin(options, [*files, REPORT])
     trials = read(options)
     # Imported late, so that a faulty file is refused at once.
     from bayesrc.workflow.fitting import compare_and_validate
@@ -57,7 +59,7 @@ def run(options: argparse.Namespace) -> Reply:
         hierarchy | {"leave_out": options.leave_out} if options.leave_out else None,
         **given(options, "seed", "workers"),
     )
-    return finish(options, results, output.filled(results, files))
+    return finish_with_report(options, results, files)
 
 
 def _family(text: str) -> tuple[str, list[str]]:

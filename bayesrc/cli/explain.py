@@ -5,7 +5,9 @@ import argparse
 import bayesrc as brc
 from bayesrc.cli.data import add_data, read
 from bayesrc.cli.options import SEVERAL, add_output, add_running, given
-from bayesrc.cli.running import Reply, begin, finish
+from bayesrc.cli.report import finish_with_report
+from bayesrc.cli.running import Reply, begin
+from bayesrc.report.files import REPORT
 
 PURPOSE = "weigh helplessness against its rivals as the reason why two groups plan differently"
 EXAMPLES = """examples:
@@ -30,14 +32,17 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    begin(options, [])
+    begin(options, [REPORT])
     trials = read(options)
     import xarray as xr
 
     from bayesrc.results import stored
+    from bayesrc.workflow.fitting import membership
 
     names = "group", "explanations", "depths", "bins", "seed", "workers"
     compared = brc.compare_explanations(trials, **given(options, *names))
-    results = xr.DataTree.from_dict({"explanations": compared})
+    results = xr.DataTree.from_dict(
+        {"explanations": compared, "groups": membership(trials, options.group)}
+    )
     results.attrs = stored(trials)
-    return finish(options, results, {})
+    return finish_with_report(options, results, [])

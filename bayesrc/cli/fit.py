@@ -5,8 +5,10 @@ import argparse
 from bayesrc.cli import models
 from bayesrc.cli.data import add_data, read
 from bayesrc.cli.options import add_output, add_running, given
-from bayesrc.cli.running import Reply, begin, finish
+from bayesrc.cli.report import finish_with_report
+from bayesrc.cli.running import Reply, begin
 from bayesrc.errors import InputError
+from bayesrc.report.files import REPORT
 from bayesrc.workflow import output
 
 PURPOSE = "fit one model to each subject or in a hierarchy, and check it"
@@ -61,7 +63,7 @@ def run(options: argparse.Namespace) -> Reply:
         **dict.fromkeys(output.SAMPLER_PLOTS, options.sampler_plots),
     }
     files = [name for name, asked in wanted.items() if asked]
-    begin(options, files)
+    begin(options, [*files, REPORT])
     trials = read(options)
     # Imported late, so that a faulty file is refused at once.
     from bayesrc.workflow.fitting import fit_and_check
@@ -82,4 +84,4 @@ def run(options: argparse.Namespace) -> Reply:
             "workers",
         ),
     )
-    return finish(options, results, output.filled(results, files))
+    return finish_with_report(options, results, files)

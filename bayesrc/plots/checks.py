@@ -6,16 +6,24 @@ from typing import Any, Literal
 import matplotlib
 import numpy as np
 import xarray as xr
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator
 
+from bayesrc.arrays import Bools, Ints
 from bayesrc.checks.cells import cell_name, each_cell, require_check
 from bayesrc.errors import InputError, listing
-from bayesrc.plots.style import COLOURS, DASHES, MARKERS, axes_or_new
+from bayesrc.plots.style import (
+    DASHES,
+    PLAIN_TEXT,
+    Keys,
+    axes_or_new,
+    key,
+    legend_below,
+    logarithmic,
+    series_style,
+)
 from bayesrc.results import part_of
 from bayesrc.trials.labels import BLANK, match
 
@@ -29,11 +37,8 @@ _REPEATS = {
 _MOST_IN_LEGEND = 12
 _LONGEST_LINEAR_AXIS = 30
 _SHADE = 0.25
-# Users' labels are text, even with dollar signs in them.
-_PLAIN_TEXT: dict[Any, Any] = {"text.parse_math": False}
 
 type _Series = list[tuple[str, xr.Dataset]]
-type _Keys = dict[str, Artist]
 
 
 def plot_learning_check(
@@ -55,26 +60,26 @@ def plot_learning_check(
         raise InputError("No action is known to be best. Give a correct column or a reward table.")
     ax = axes_or_new(ax)
     for index, (_, cell) in enumerate(series):
-        curve = cell.sel(measure=measure).dropna("visit", subset=["observed"])
-        if not curve.visit.size:
+        curve, style = cell.sel(measure=measure), series_style(index)
+        if not (known := ~np.isnan(curve.observed.to_numpy())).any():
             continue
-        style, visit = _style(index), curve.mean_visit
-        ax.fill_between(visit, curve.lower, curve.upper, color=style["color"], alpha=_SHADE, lw=0)
+        visit, observed, lower, upper, count = (
+            curve[name].to_numpy()[known]
+            for name in ("mean_visit", "observed", "lower", "upper", "n_subjects")
+        )
+        ax.fill_between(visit, lower, upper, color=style["color"], alpha=_SHADE, lw=0)
         if visit.size == 1:
-            ax.vlines(visit, curve.lower, curve.upper, style["color"], alpha=_SHADE, linewidth=9)
-        ax.plot(visit, curve.observed, markersize=4, linewidth=1, **style)
-        few = _few_reach(curve)
-        ax.plot(visit[few], curve.observed[few], markersize=4, mfc="white", linestyle="", **style)
-    if check["learning"]["mean_visit"].max() > _LONGEST_LINEAR_AXIS:
-        ax.set_xscale("log")
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        ax.xaxis.set_minor_formatter(NullFormatter())
+            ax.vlines(visit, lower, upper, style["color"], alpha=_SHADE, linewidth=9)
+        ax.plot(visit, observed, markersize=4, linewidth=1, **style)
+        if (few := _few_reach(count)).any():
+            ax.plot(visit[few], observed[few], markersize=4, mfc="white", linestyle="", **style)
+    if (last := check["learning"]["mean_visit"].to_numpy().max()) > _LONGEST_LINEAR_AXIS:
+        logarithmic(ax, last)
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="Visit to the state within the block", ylabel=_CURVES[measure])
     if legend:
-        _legend(ax, _keys(series) | _interval_key(check) | _hollow_key(check))
+        legend_below(ax, _keys(series) | _interval_key(check) | _hollow_key(check))
     return ax
 
 
@@ -86,16 +91,16 @@ def plot_repeat_check(
     ax = axes_or_new(ax)
     width = 0.7 / len(series)
     for index, (_, cell) in enumerate(series):
-        style, rates = _style(index), cell.sel(measure=list(_REPEATS))
+        style, rates = series_style(index), cell.sel(measure=list(_REPEATS))
         x = np.arange(len(_REPEATS)) + width * (index - (len(series) - 1) / 2)
-        height = rates.upper - rates.lower
-        ax.bar(x, height, 0.9 * width, rates.lower, color=style["color"], alpha=1.6 * _SHADE)
+        lower, upper = rates.lower.to_numpy(), rates.upper.to_numpy()
+        ax.bar(x, upper - lower, 0.9 * width, lower, color=style["color"], alpha=1.6 * _SHADE)
         ax.plot(x, rates.observed, markersize=4, linestyle="", **style)
     ax.use_sticky_edges = False
     ax.set_xticks(range(len(_REPEATS)), list(_REPEATS.values()))
     ax.set(xlabel="Action repeated, and its outcome", ylabel="Share of choices")
     if legend:
-        _legend(ax, _keys(series) | _interval_key(check))
+        legend_below(ax, _keys(series) | _interval_key(check), lines_of_text=3)
     return ax
 
 
@@ -106,7 +111,7 @@ def plot_frontier_check(
     series = _series(check, "frontier", group)
     ax = axes_or_new(ax)
     for index, (_, cell) in enumerate(series):
-        style = _style(index)
+        style = series_style(index)
         complexity, reward = cell.sel(measure="complexity"), cell.sel(measure="reward")
         ax.scatter(complexity.replicates, reward.replicates, 9, style["color"], alpha=_SHADE, lw=0)
         ax.plot(complexity.observed, reward.observed, markersize=7, mec="black", **style)
@@ -118,16 +123,19 @@ def plot_frontier_check(
     nearby = np.linspace(max(0, low - 0.2 * (high - low)), high + 0.2 * (high - low))
     curves = [np.interp(nearby, cell.curve_complexity, cell.curve_reward) for _, cell in series]
     for index, curve in enumerate(curves):
-        ax.plot(nearby, curve, color=_style(index)["color"], linestyle=DASHES[index % len(DASHES)])
+        ax.plot(
+            nearby, curve, color=series_style(index)["color"], linestyle=DASHES[index % len(DASHES)]
+        )
     if np.isnan(curves).all():
         reasons = filter(None, check["subjects"]["frontier_problem"].to_numpy())
         reason = next(reasons, "every subject is left out").partition(";")[0]
         ax.set_title(textwrap.fill(f"No frontier: {reason}", 42), fontsize="small")
+    ax.locator_params(nbins=6)
     if high == 0:
         ax.set_xticks([0])
     ax.set(xlabel=f"Policy complexity ({check.attrs['units']})", ylabel=_REWARD)
     if legend:
-        _legend(ax, _keys(series) | _frontier_keys(check))
+        legend_below(ax, _keys(series) | _frontier_keys(check))
     return ax
 
 
@@ -158,7 +166,7 @@ def plot_check(check: xr.DataTree, figure: Figure | None = None) -> Figure:
 
     keys = _keys(_series(check, "learning", groups[0]))
     keys |= _interval_key(check) | _hollow_key(check) | _frontier_keys(check)
-    with matplotlib.rc_context(_PLAIN_TEXT):
+    with matplotlib.rc_context(PLAIN_TEXT):
         figure.suptitle(f"{check.attrs['kind'].capitalize()} check of {check.attrs['model']}")
         figure.legend(keys.values(), keys, loc="outside lower center", ncols=6, frameon=False)
     return figure
@@ -179,45 +187,36 @@ def _series(check: xr.DataTree, part: str, group: Any) -> _Series:
     return [(cell_name(labels), cell) for labels, cell in cells]
 
 
-def _style(index: int) -> dict[str, Any]:
-    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
-
-
 def _has(check: xr.DataTree, measure: str) -> bool:
     return bool(check["learning"]["n_subjects"].sel(measure=measure).any())
 
 
-def _few_reach(curve: xr.Dataset) -> xr.DataArray:
-    return (curve.n_subjects > 0) & (curve.n_subjects < curve.n_subjects.max("visit") / 2)
+def _few_reach(n_subjects: Ints) -> Bools:
+    return (n_subjects > 0) & (n_subjects < n_subjects.max(axis=-1, keepdims=True) / 2)
 
 
-def _keys(series: _Series) -> _Keys:
+def _keys(series: _Series) -> Keys:
     if len(series) > _MOST_IN_LEGEND:
-        return {"Data": Line2D([], [], color="0.4", marker="o", linestyle="")}
+        return {"Data": key(marker="o")}
     return {
-        f"Data, {name}" if name else "Data": Line2D([], [], linestyle="", **_style(index))
+        f"Data, {name}" if name else "Data": key(**series_style(index))
         for index, (name, _) in enumerate(series)
     }
 
 
-def _interval_key(check: xr.DataTree) -> _Keys:
+def _interval_key(check: xr.DataTree) -> Keys:
     name = f"{100 * check.attrs['ci_prob']:g}% of replicates"
     return {name: Patch(color="0.2", alpha=_SHADE, linewidth=0)}
 
 
-def _hollow_key(check: xr.DataTree) -> _Keys:
-    hollow = Line2D([], [], color="0.4", marker="o", mfc="white", linestyle="")
-    needed = _few_reach(check["learning"].to_dataset()).any()
+def _hollow_key(check: xr.DataTree) -> Keys:
+    hollow = key(marker="o", mfc="white")
+    needed = _few_reach(check["learning"]["n_subjects"].to_numpy()).any()
     return {"Under half of the subjects": hollow} if needed else {}
 
 
-def _frontier_keys(check: xr.DataTree) -> _Keys:
-    keys: _Keys = {"One replicate": Line2D([], [], color="0.6", marker=".", linestyle="")}
+def _frontier_keys(check: xr.DataTree) -> Keys:
+    keys: Keys = {"One replicate": key(color="0.6", marker=".")}
     if check["frontier"]["curve_reward"].notnull().any():
-        keys["Mean frontier"] = Line2D([], [], color="0.4")
+        keys["Mean frontier"] = key(linestyle="-")
     return keys
-
-
-def _legend(ax: Axes, keys: _Keys) -> None:
-    with matplotlib.rc_context(_PLAIN_TEXT):
-        ax.legend(keys.values(), keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

@@ -1,4 +1,4 @@
-"""ArviZ's plots of a sampler's run, for as much of a result as fits on a page."""
+"""Plots of a sampler's run: every subject's checks, and as much of ArviZ's as fits on a page."""
 
 import warnings
 from typing import Any
@@ -6,10 +6,48 @@ from typing import Any
 import matplotlib
 import numpy as np
 import xarray as xr
+from matplotlib.axes import Axes
 
+from bayesrc.errors import InputError
+from bayesrc.inference.convergence import LARGEST_R_HAT, LEAST_ESS
+from bayesrc.plots.estimates import require_fit
+from bayesrc.plots.style import COLOURS, PLAIN_TEXT, Keys, axes_or_new, key, legend_below
 from bayesrc.results import flattened
 
 _MOST = {"trace": 24, "rank": 24, "forest": 60}
+
+
+def plot_convergence(result: xr.DataTree, ax: Axes | None = None) -> Axes:
+    """Each subject's worst R-hat against their least bulk ESS, and the limits that they must meet.
+
+    These are the values by which the fit was judged, so nothing is computed from the draws.
+    """
+    require_fit(result)
+    if "r_hat" not in (diagnostics := result["diagnostics"].dataset):
+        raise InputError("A point estimate has no R-hat. Fit with method='nuts'.")
+    ax = axes_or_new(ax)
+    ess, r_hat = diagnostics.ess_bulk.to_numpy(), diagnostics.r_hat.to_numpy()
+    sound = diagnostics.problem.to_numpy() == ""
+    marks = [
+        ("Subject", ess[sound], r_hat[sound], "o", COLOURS[0]),
+        ("Failed a check", ess[~sound], r_hat[~sound], "X", COLOURS[1]),
+    ]
+    if "group_r_hat" in diagnostics:
+        values = diagnostics.group_ess_bulk.to_numpy(), diagnostics.group_r_hat.to_numpy()
+        marks.append(("Group variable", *values, "D", "black"))
+    keys: Keys = {}
+    for label, x, y, marker, colour in marks:
+        if np.isfinite(x + y).any():
+            style: dict[str, Any] = {"marker": marker, "color": colour, "markeredgewidth": 0}
+            ax.plot(x, y, linestyle="", markersize=3 if len(x) > 300 else 5, alpha=0.7, **style)
+            keys[label] = key(**style)
+    limit: dict[str, Any] = {"color": "0.6", "linestyle": "--", "linewidth": 0.9}
+    ax.axvline(LEAST_ESS, **limit)
+    ax.axhline(LARGEST_R_HAT, **limit)
+    ax.set(xlabel="Least effective sample size (draws)", ylabel="Largest R-hat", xlim=(0, None))
+    ax.locator_params(nbins=5)
+    legend_below(ax, keys | {"Limit": key(**limit)})
+    return ax
 
 
 def plot_sampler(result: xr.DataTree, kind: str) -> Any:
@@ -37,8 +75,7 @@ def plot_sampler(result: xr.DataTree, kind: str) -> Any:
         }
     )
     options = {"combined": True} if kind == "forest" else {}
-    # Users' labels are text, even with dollar signs in them.
-    style: Any = {"text.parse_math": False, "figure.constrained_layout.use": True}
+    style = PLAIN_TEXT | {"figure.constrained_layout.use": True}
     with (
         matplotlib.rc_context(style),
         warnings.catch_warnings(action="ignore", category=FutureWarning),

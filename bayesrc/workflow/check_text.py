@@ -1,26 +1,15 @@
 """The result of `predictive_check` in a few lines of text."""
 
-import pandas as pd
 import xarray as xr
 
-from bayesrc.checks.cells import PARTS, cell_name, each_cell
+from bayesrc.checks.points import check_points
 from bayesrc.results import name_problems
 from bayesrc.workflow.text import sentence, table
-
-_NAMES = {
-    ("learning", "reward"): "reward by visit",
-    ("learning", "best_choice"): "best choice by visit",
-    ("repeats", "previous_trial"): "repeat of previous trial",
-    ("repeats", "after_good"): "repeat after good outcome",
-    ("repeats", "after_poor"): "repeat after poor outcome",
-}
 
 
 def summarize_check(check: xr.DataTree) -> str:
     """Say where the data lie outside the replicates' intervals, and what paid the replicates."""
-    points = pd.concat([_points(check, part) for part in PARTS], ignore_index=True).dropna()
-    below, above = points.lower - points.observed, points.observed - points.upper
-    points = points.assign(below=below > 0, above=above > 0, gap=below.clip(lower=above))
+    points, _ = check_points(check)
     by_measure, outside = points.groupby("measure", sort=False), points[points.gap > 0]
     counts = by_measure.agg(points=("gap", "size"), below=("below", "sum"), above=("above", "sum"))
     lines = [
@@ -38,30 +27,18 @@ def summarize_check(check: xr.DataTree) -> str:
         place = ", ".join(filter(None, [gap.measure, gap.place]))
         interval = f"{gap.lower:.4g} to {gap.upper:.4g}"
         lines.append(sentence(f"- {place}: {gap.observed:.4g} against {interval}"))
-    lines.append(sentence(check.attrs["environment"]))
+    return "\n".join([*lines, *map(sentence, check_notes(check))])
+
+
+def check_notes(check: xr.DataTree) -> list[str]:
+    """What paid the replicates, and whom the check leaves out."""
+    notes, subjects = [check.attrs["environment"]], check["subjects"].to_dataset()
+    if "sample" in check.attrs:
+        notes.append(check.attrs["sample"])
     if "fit_verdict" in check.attrs:
-        lines.append(sentence(f"The check uses the fit as it is. {check.attrs['fit_verdict']}"))
-    if named := name_problems(check["subjects"].to_dataset().problem):
-        lines.append(sentence(f"Left out of both data and replicates: {named}."))
-    if named := name_problems(check["subjects"].to_dataset().frontier_problem):
-        lines.append(sentence(f"The frontier is missing for {named}."))
-    return "\n".join(lines)
-
-
-def _points(check: xr.DataTree, part: str) -> pd.DataFrame:
-    """One row for each value that the data and the replicates are compared on."""
-    frames = []
-    for labels, cell in each_cell(check, part):
-        points = cell[["observed", "lower", "upper"]].drop_vars(labels).to_dataframe().reset_index()
-        places = [cell_name(labels)] * len(points)
-        if part == "learning":
-            visits = map(_visits, points.visit, points.last_visit)
-            places = [f"{places[0]}, {span}" if labels else span for span in visits]
-        names = [_NAMES.get((part, measure), measure) for measure in points.measure]
-        frames.append(points[["observed", "lower", "upper"]].assign(measure=names, place=places))
-    units = {"complexity": f"complexity ({check.attrs['units']})"}
-    return pd.concat(frames).replace({"measure": units})
-
-
-def _visits(first: int, last: int) -> str:
-    return f"visit {first}" if first == last else f"visits {first} to {last}"
+        notes.append(f"The check uses the fit as it is. {check.attrs['fit_verdict']}")
+    if named := name_problems(subjects.problem):
+        notes.append(f"Left out of both data and replicates: {named}.")
+    if named := name_problems(subjects.frontier_problem):
+        notes.append(f"The frontier is missing for {named}.")
+    return notes

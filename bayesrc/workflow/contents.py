@@ -48,6 +48,7 @@ def _figure(results: xr.DataTree, file: str) -> Any:
     from matplotlib.figure import Figure
 
     from bayesrc.plots.checks import plot_check
+    from bayesrc.plots.images import bare_axes, house_style, image
     from bayesrc.plots.planning import plot_plan
     from bayesrc.plots.sampler import plot_sampler
     from bayesrc.plots.tradeoff import plot_tradeoff
@@ -55,10 +56,12 @@ def _figure(results: xr.DataTree, file: str) -> Any:
     name = file.removesuffix(".png")
     if file in output.SAMPLER_PLOTS:
         return plot_sampler(results, name) if "sample_stats" in results.children else None
-    figure = Figure(figsize=(8, 4.8), layout="constrained")
     if file == output.FRONTIER:
-        plot_tradeoff(results["tradeoff"].to_dataset(), figure.add_subplot())
-    elif file == output.PLAN_PLOT:
+        with house_style():
+            ax: Any = plot_tradeoff(results, bare_axes(4.6, 3))
+            return image(ax.figure, file)
+    figure = Figure(figsize=(8, 4.8), layout="constrained")
+    if file == output.PLAN_PLOT:
         plot_plan(results["plan"].to_dataset(), figure)
     else:
         plot_check(results.children[name], figure)

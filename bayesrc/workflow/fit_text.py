@@ -7,6 +7,7 @@ import xarray as xr
 
 from bayesrc.comparison.cross_validation import problems_by_subject
 from bayesrc.errors import counted, listing
+from bayesrc.plots.estimates import CI_PROB
 from bayesrc.results import name_problems
 from bayesrc.workflow import tables
 from bayesrc.workflow.text import sentence, table
@@ -50,7 +51,7 @@ def hierarchy_lines(result: xr.DataTree) -> list[str]:
         return values[variable.str.endswith(f"_{suffix}")]
 
     lines = [
-        f"Hierarchical fit of {result.attrs['model']}, with {tables.CI_PROB:.0%} intervals",
+        f"Hierarchical fit of {result.attrs['model']}, with {CI_PROB:.0%} intervals",
         sentence(result.attrs["verdict"]),
         *(sentence(f"{links[name]} {formula}") for name, formula in formulas.items()),
         "",
@@ -86,6 +87,12 @@ def hierarchy_lines(result: xr.DataTree) -> list[str]:
     return lines
 
 
+def close_to_best(scored: xr.Dataset) -> list[str]:
+    """The other models whose score is within two standard errors of the best."""
+    behind = (scored.elpd_diff < -2 * scored.dse).to_numpy()
+    return [str(name) for name in scored.model.to_numpy()[1:][~behind[1:]]]
+
+
 def validation_lines(scored: xr.Dataset) -> list[str]:
     """The models' predictive scores, and whether the best is clearly so."""
     frame = scored[["elpd", "elpd_diff", "dse"]].to_dataframe()
@@ -96,7 +103,7 @@ def validation_lines(scored: xr.Dataset) -> list[str]:
         f"{counted(scored.sizes['point'], unit)}",
         table(frame),
     ]
-    close = frame.index[1:][~(frame.elpd_diff < -2 * frame.dse).to_numpy()[1:]]
+    close = close_to_best(scored)
     if (scored.problem != "").any():
         lines.append(sentence("Some scores are in doubt, so no model is named the best."))
     elif len(close):

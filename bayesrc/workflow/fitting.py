@@ -1,5 +1,6 @@
 """The jobs of `bayesrc fit` and `bayesrc compare`, each gathered into one result."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,13 +10,18 @@ import xarray as xr
 from bayesrc.checks.predictive import predictive_check
 from bayesrc.comparison.compare import compare
 from bayesrc.comparison.cross_validation import cross_validate
+from bayesrc.engine.binding import bind
+from bayesrc.errors import InputError
 from bayesrc.fitting.fit import fit
 from bayesrc.fitting.latents import latents as trial_latents
 from bayesrc.fitting.prior import sample_prior
 from bayesrc.fitting.subjects import group_summary
 from bayesrc.information.groups import subject_groups
 from bayesrc.modeling import Model
+from bayesrc.parallel import Workers
+from bayesrc.planning.repeats import repeat_modulation
 from bayesrc.results import stored
+from bayesrc.trials.labels import dimension_name
 from bayesrc.trials.structure import Trials
 
 
@@ -31,7 +37,7 @@ def fit_and_check(
     group: str | None = None,
     condition: str | None = None,
     seed: int = 0,
-    workers: int | None = None,
+    workers: Workers = None,
 ) -> xr.DataTree:
     """The groups of `fit`, any checks and latents, and for separate fits a `group_summary`."""
     # The columns are tried first, so that a misspelt one costs no fit.
@@ -57,8 +63,38 @@ def fit_and_check(
         results["latents"] = xr.DataTree(xr.Dataset({"estimate": xr.DataArray(numbers)}, keys))
     if not hierarchy["hierarchical"]:
         results["group_summary"] = xr.DataTree(group_summary(results, groups))
+    add_context(results, model, trials, group or _formula_group(results, trials))
     results.attrs |= stored(trials)
     return results
+
+
+def add_context(results: xr.DataTree, model: Model, trials: Trials, group: str | None) -> None:
+    """Store what a report needs of the trials: subjects' `groups`, and a bandit's repeats."""
+    if group is not None:
+        results["groups"] = xr.DataTree(membership(trials, group))
+    if (planner := bind(model, trials).planner) is not None:
+        results["repeat_modulation"] = xr.DataTree(repeat_modulation(trials, planner.bins))
+
+
+def membership(trials: Trials, group: str) -> xr.Dataset:
+    """Each subject's group, and the groups in their order."""
+    codes, labels = trials.groups(group)
+    return xr.Dataset(
+        {"subject_group": ("subject", subject_groups(codes, labels))},
+        {"subject": trials.subjects, "label": labels.to_numpy()},
+        {"group": group, "group_dimension": "label"},
+    )
+
+
+def _formula_group(results: xr.DataTree, trials: Trials) -> str | None:
+    """The first factor of a hierarchy's formulas that divides the subjects."""
+    if results.attrs["hierarchical"]:
+        for column in trials.subject_covariates:
+            if dimension_name(column, ()) in results["posterior"].dims:
+                with contextlib.suppress(InputError):
+                    trials.groups(column)
+                    return column
+    return None
 
 
 def compare_and_validate(

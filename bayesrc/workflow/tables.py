@@ -7,48 +7,53 @@ import xarray as xr
 from bayesrc.comparison.cross_validation import problems_by_subject
 from bayesrc.hierarchy.contrasts import contrasts as summarise_contrasts
 from bayesrc.information.groups import MEASURES
+from bayesrc.plots.estimates import CI_PROB, ENDS
 from bayesrc.results import flattened
-
-CI_PROB = 0.9
-_ENDS = (1 - CI_PROB) / 2, (1 + CI_PROB) / 2
 
 
 def subjects(results: xr.DataTree) -> pd.DataFrame:
     """The trade-off, estimates, diagnostics, evidence and problems, where the results have them."""
     groups = {name: child.to_dataset() for name, child in results.children.items()}
-    parts, problems = [], {}
+    parts = []
     if "diagnostics" in groups:
         parts.append(by_subject(groups["diagnostics"][["n_trials"]]))
     if "tradeoff" in groups:
         parts.append(by_subject(groups["tradeoff"].drop_vars("problem")))
-        problems["frontier"] = groups["tradeoff"].problem
     if "posterior" in groups:
         parts.append(by_subject(_estimates(groups["posterior"], groups.get("standard_error"))))
         checks = "r_hat", "ess_bulk", "divergences", "loglik", "bic", "diverged", "_identified"
         diagnostics = groups["diagnostics"]
         kept = [name for name in map(str, diagnostics) if name.endswith(checks)]
         parts.append(by_subject(diagnostics[kept]))
-        problems["posterior"] = diagnostics.problem
     if "comparison" in groups:
         compared = groups["comparison"]
         evidence = compared[[n for n in ("log_evidence", "error", "probability") if n in compared]]
         evidence = evidence.rename({"error": "evidence_error"} if "error" in evidence else {})
         parts.append(by_subject(evidence).assign(best_model=best_models(compared)))
-        problems["evidence"] = compared.problem
     if "cross_validation" in groups:
-        scored = groups["cross_validation"]
-        totals = scored.pointwise.to_pandas().groupby(scored.subject.to_numpy()).sum(min_count=1)
-        parts.append(totals.rename(columns=lambda model: f"elpd[{model}]"))
-        for model in scored.model.to_numpy():
-            problems[f"cross-validation[{model}]"] = problems_by_subject(scored, model)
-
-    table = pd.concat(parts, axis=1)
-    named = pd.concat([by_subject(xr.Dataset({k: v})) for k, v in problems.items()], axis=1)
-    table["problems"] = named.fillna("").apply(
-        lambda row: "; ".join(f"{part}: {problem}" for part, problem in row.items() if problem),
-        axis=1,
-    )
+        parts.append(scores_by_subject(groups["cross_validation"]))
+    if "repeat_modulation" in groups:
+        parts.append(by_subject(groups["repeat_modulation"][["repeat_modulation"]]))
+    table = pd.concat(parts, axis=1).assign(problems=problems(results))
     return table.rename_axis("subject").reset_index()
+
+
+def problems(results: xr.DataTree) -> pd.Series:
+    """By subject, everything that should not be trusted, or an empty string."""
+    parts = {"tradeoff": "frontier", "diagnostics": "posterior", "comparison": "evidence"}
+    found = {said: results[name]["problem"] for name, said in parts.items() if name in results}
+    if "cross_validation" in results.children:
+        scored = results["cross_validation"].to_dataset()
+        for model in scored.model.to_numpy():
+            found[f"cross-validation[{model}]"] = problems_by_subject(scored, model)
+    if not found:
+        return pd.Series(dtype=object)
+    named = pd.concat([by_subject(xr.Dataset({k: v})) for k, v in found.items()], axis=1)
+    texts = [
+        "; ".join(f"{part}: {why}" for part, why in zip(named, row, strict=True) if why)
+        for row in named.fillna("").to_numpy()
+    ]
+    return pd.Series(texts, named.index)
 
 
 def group_values(result: xr.DataTree) -> pd.DataFrame:
@@ -59,7 +64,7 @@ def group_values(result: xr.DataTree) -> pd.DataFrame:
         return rows.astype({"n": int}).rename_axis("name")
     draws = flattened(result["posterior"].to_dataset().drop_dims("subject"), ("chain", "draw"))
     summaries = {
-        name: (x.mean(), x.std(), *np.quantile(x, _ENDS))
+        name: (x.mean(), x.std(), *np.quantile(x, ENDS))
         for name, x in draws.items()
         if not np.isnan(x).any()
     }
@@ -92,6 +97,12 @@ def by_subject(dataset: xr.Dataset) -> pd.DataFrame:
     return pd.DataFrame(flattened(own, ("subject",)), dataset.indexes["subject"])
 
 
+def scores_by_subject(scored: xr.Dataset) -> pd.DataFrame:
+    """Each subject's total of a cross-validation, with a column for each model."""
+    totals = scored.pointwise.to_pandas().groupby(scored.subject.to_numpy()).sum(min_count=1)
+    return totals.rename(columns=lambda model: f"elpd[{model}]")
+
+
 def best_models(compared: xr.Dataset) -> pd.Series:
     """The model with the highest evidence, for each subject who has evidence for all."""
     return compared.log_evidence.to_pandas().dropna().idxmax(axis=1)
@@ -105,6 +116,6 @@ def _estimates(posterior: xr.Dataset, errors: xr.Dataset | None) -> xr.Dataset:
         if errors is not None:
             summaries |= {f"{name}_se": errors[name]} if name in errors else {}
         else:
-            ends = draws.quantile(_ENDS, ("chain", "draw"), skipna=False).drop_vars("quantile")
+            ends = draws.quantile(ENDS, ("chain", "draw"), skipna=False).drop_vars("quantile")
             summaries[f"{name}_lower"], summaries[f"{name}_upper"] = ends
     return xr.Dataset(summaries)

@@ -127,7 +127,8 @@ def test_the_right_model_covers_the_data_and_one_without_perseveration_does_not(
     repeats = wrong["repeats"].to_dataset().sel(measure="previous_trial")
     assert (repeats.observed > repeats.replicates.max("draw")).all()
     np.testing.assert_allclose(
-        [repeats.lower, repeats.upper], np.quantile(repeats.replicates, [0.05, 0.95], axis=0)
+        [repeats.lower, repeats.upper],
+        np.quantile(repeats.replicates, [0.05, 0.95], axis=0, method="weibull"),
     )
 
 

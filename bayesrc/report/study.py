@@ -1,0 +1,116 @@
+"""Any result, with its parts at hand. A part that it lacks is None."""
+
+import json
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesrc.arrays import Bools
+from bayesrc.errors import InputError
+from bayesrc.plots import estimates
+from bayesrc.plots.estimates import Estimates
+
+# A variable by which to know each kind of result that is a Dataset.
+_MARKS = {
+    "tradeoff": "curve_reward",
+    "comparison": "included",
+    "cross_validation": "elpd",
+    "explanations": "variant_log_evidence",
+}
+_MEANINGS = {
+    "inverse temperature β": "how strictly choices follow values",
+    "learning rate": "how far a value moves towards the latest reward",
+    "perseveration τ": "how strongly choices follow recent choices: 0 is not at all, and 1 is what "
+    "Gershman (2020) predicts",
+}
+
+
+class Study:
+    """What the findings and the sections of a report are written from."""
+
+    def __init__(self, results: xr.DataTree | xr.Dataset) -> None:
+        self.results = tree = _as_tree(results)
+        self.attrs: dict[Any, Any] = tree.attrs
+        self.tradeoff, self.comparison, self.cross_validation, self.explanations = map(
+            self._part, _MARKS
+        )
+        self.repeats = self._part("repeat_modulation")
+        self.fit = tree if {"posterior", "diagnostics"} <= {*tree.children} else None
+        self.hierarchy = estimates.hierarchy_of(tree)
+        names = "posterior_check", "prior_check"
+        self.checks = [tree.children[name] for name in names if name in tree.children]
+        self.group, self.groups = estimates.groups_of(tree)
+        self.parameter = cache(self._parameter)
+
+    @cached_property
+    def subjects(self) -> list[Any]:
+        """Their labels. The explanations of a difference have none."""
+        for part in self.results.children.values():
+            if "subject" in part.coords:
+                return list(dict.fromkeys(part["subject"].to_numpy().tolist()))
+        return []
+
+    @cached_property
+    def parameters(self) -> list[str]:
+        return [] if self.fit is None else estimates.parameter_names(self.fit)
+
+    @cached_property
+    def sound(self) -> Bools:
+        """Whose estimates passed their checks."""
+        return np.empty(0, bool) if self.fit is None else estimates.sound_subjects(self.fit)
+
+    @cached_property
+    def task(self) -> dict[str, Any]:
+        return json.loads(self.attrs.get("task", "{}"))
+
+    @cached_property
+    def is_planner(self) -> bool:
+        return self.fit is not None and "DirichletBelief" in self.attrs.get("structure", "")
+
+    @cached_property
+    def trusted_hierarchy(self) -> xr.DataTree | None:
+        """The hierarchy, if it passed its checks and has a group to speak of."""
+        pooled = self.hierarchy
+        if pooled is None or not pooled.attrs["trusted"]:
+            return None
+        return pooled if np.count_nonzero(pooled["diagnostics"]["n_trials"]) > 1 else None
+
+    @cached_property
+    def lone_groups(self) -> list[Any]:
+        """Those of one subject, which say nothing about a population."""
+        return [label for label, members in self.groups.items() if members.sum() < 2]
+
+    def words(self, name: str) -> str:
+        """A parameter's name in a sentence."""
+        return estimates.in_words(self.results, name)[0]
+
+    def meaning(self, name: str) -> str:
+        """A sentence that explains a parameter, or nothing for one that is the user's own."""
+        words = self.words(name)
+        return (
+            f"{estimates.capitalised(words)} is {_MEANINGS[words]}." if words in _MEANINGS else ""
+        )
+
+    def _parameter(self, name: str) -> Estimates:
+        return estimates.parameter_estimates(self.results, name)
+
+    def _part(self, name: str) -> xr.Dataset | None:
+        child = self.results.children.get(name)
+        return None if child is None else child.to_dataset()
+
+
+def _as_tree(results: object) -> xr.DataTree:
+    if isinstance(results, xr.DataTree) and "environment" in results.attrs:
+        parts: dict[str, Any] = {f"{results.attrs['kind']}_check": results}
+    elif isinstance(results, xr.DataTree) and results.children:
+        return results
+    elif isinstance(results, xr.DataTree | xr.Dataset):
+        whole = results.to_dataset() if isinstance(results, xr.DataTree) else results
+        parts = {name: whole for name, mark in _MARKS.items() if mark in whole}
+    else:
+        raise InputError("Expected a result, such as that of analyze, fit or compare.")
+    tree = xr.DataTree.from_dict(parts)
+    tree.attrs = {name: value for name, value in results.attrs.items() if name != "environment"}
+    return tree

@@ -1,0 +1,227 @@
+"""Where subjects stand against the frontier."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesrc.errors import counted
+from bayesrc.information.groups import gaps
+from bayesrc.plots.estimates import Interval, by_level, capitalised, measure_estimates
+from bayesrc.plots.tradeoff import plot_bias, plot_tradeoff
+from bayesrc.report.blocks import Block, Cell, Finding, Notes, Picture, Section, Table
+from bayesrc.report.study import Study
+from bayesrc.report.wording import (
+    at_level,
+    cell,
+    estimate,
+    joined,
+    number,
+    probability_cell,
+)
+from bayesrc.results import name_problems
+
+_MOST_PANELS, _MOST_PAIRS = 8, 3
+_SUFFIXES = "", "_lower", "_upper"
+_COMPARED = {"complexity": "policy complexity", "excess_bias": "bias beyond an optimal agent's"}
+
+
+def findings(study: Study) -> Iterator[Finding]:
+    if (placed := study.tradeoff) is None or (study.is_planner and not _has_complexity(placed)):
+        return
+    if placed.bias.notnull().any():
+        yield _against_frontier(study, placed)
+    else:
+        reason = f"It is missing for {name_problems(placed.problem)}."
+        yield Finding("undecided", "These data give no frontier.", reason)
+    for measure in _COMPARED if "group" in placed.attrs and _has_complexity(placed) else ():
+        yield from _between_groups(study, placed, measure)
+
+
+def _against_frontier(study: Study, placed: xr.Dataset) -> Finding:
+    names = "complexity", "reward", "bias", "optimal_bias", "excess_bias"
+    has_bias = placed.bias.notnull()
+    counted_only = placed.where(has_bias)[[n for n in placed if placed[n].dims == has_bias.dims]]
+    means = {name: measure_estimates(counted_only, name).over_levels() for name in names}
+    (known,) = np.nonzero(np.isfinite(means["bias"].centre[0]))
+    alone = len(known) == 1
+    complexity, reward, bias, optimal, excess = (
+        values.of_subject(0, known[0]) if alone else values.mean(0) for values in means.values()
+    )
+    who = f"subject {study.subjects[known[0]]} falls" if alone else "subjects fall"
+    short = "short of the best reward for their policy's complexity than an optimal agent"
+    claim = {
+        1: f"{capitalised(who)} further {short} would seem to.",
+        -1: f"{capitalised(who)} no further {short} would seem to.",
+        0: f"The data do not decide whether {who} further {short} would seem to.",
+    }[excess.sign]
+    told = partial(estimate, ci_prob=placed.attrs["ci_prob"])
+    over = f", averaged over {placed.bias.dims[1]}" if placed.bias.ndim > 1 else ""
+    support = [
+        f"{'Their' if alone else 'Mean'} complexity, or how much choices depend on the state, is "
+        f"{told(complexity, placed.complexity.attrs['units'])}{over}. Reward is "
+        f"{number(reward.centre)} a trial, and the shortfall, or bias, is {number(bias.centre)}. "
+        f"An equally accurate optimal agent shows {number(optimal.centre)} on the same trials, "
+        f"which leaves {told(excess)}."
+    ]
+    if excess.sign > 0 and not study.task.get("practised"):
+        support.append("That includes the cost of learning, which the optimal agent is spared.")
+    if placed.attrs["rewards"].startswith("estimated"):
+        support.append("The frontier rests on estimated rewards, whose error is not included.")
+    if (lacking := placed.sizes["subject"] - len(known)) > 0:
+        support.append(f"This leaves out {counted(lacking, 'subject')} without a frontier.")
+    return Finding("found" if excess.sign else "undecided", claim, " ".join(support))
+
+
+def _between_groups(study: Study, placed: xr.Dataset, measure: str) -> Iterator[Finding]:
+    words, unit = _COMPARED[measure], placed[measure].attrs.get("units", "")
+    told = partial(estimate, unit=unit, ci_prob=placed.attrs["ci_prob"])
+    dims, undecided = list(map(str, placed.bias.dims[1:])), []
+    pairs = [
+        (pair, found)
+        for pair, differences in _differences(study, placed, measure).items()
+        if (found := {level: value for level, value in differences.items() if _has_ends(value)})
+    ]
+    for (earlier, later), found in pairs:
+        sides = {
+            side: [level for level, value in found.items() if value.sign == sign]
+            for side, sign in (("higher", 1), ("lower", -1))
+        }
+        clearest = max(found, key=lambda at: abs(found[at].centre) / (found[at][2] - found[at][1]))
+        numbers = f"{told(found[clearest])}{at_level(dims, clearest)}"
+        if not any(sides.values()):
+            undecided.append(f"{later} less {earlier} is {numbers}")
+            continue
+        clauses = [
+            f"{side}{f' at {dims[0]} ' + joined(at[0] for at in levels) if dims else ''}"
+            for side, levels in sides.items()
+            if levels
+        ]
+        rest = " The data do not decide at the other levels." * any(
+            not value.sign for value in found.values()
+        )
+        yield Finding(
+            "found",
+            f"Where {study.group} is {later} rather than {earlier}, {words} is {joined(clauses)}.",
+            f"The {'clearest ' * (len(found) > 1)}difference is {numbers}.{rest}",
+        )
+    if undecided:
+        which = "the groups" if len(undecided) == len(pairs) else "any other two groups"
+        lead = "Where it is clearest, the" if dims else "The"
+        yield Finding(
+            "undecided",
+            f"The data do not decide whether {which} differ in {words}.",
+            f"{lead} difference for {'; for '.join(undecided)}." * (len(undecided) <= _MOST_PAIRS),
+        )
+
+
+def section(study: Study) -> Section | None:
+    if (placed := study.tradeoff) is None:
+        return None
+    title = "Reward and complexity"
+    if not _has_complexity(placed):
+        return Section(title, [f"The frontier is missing for {name_problems(placed.problem)}."])
+    blocks: list[Block] = [
+        "Policy complexity is how much choices depend on the state: the mutual information of the "
+        "two. The frontier is the most reward that can be expected at each complexity, and bias is "
+        "how far a subject falls below it. With finitely many trials even an optimal agent seems "
+        "to fall short, so read bias beside that agent's, and not against zero.",
+        _pictures(study, placed),
+        _means(study, placed),
+    ]
+    if "group" in placed.attrs:
+        blocks.append(_difference_table(study, placed))
+        blocks += [Notes(notes)] if (notes := gaps(placed)) else []
+    return Section(title, blocks)
+
+
+def _pictures(study: Study, placed: xr.Dataset) -> list[Picture]:
+    dims, levels, _ = by_level(placed.bias, "subject")
+    caption = "Reward against policy complexity"
+    pictures = [Picture("frontier", f"{caption}.", partial(plot_tradeoff, placed))]
+    if "group" in placed.attrs and 1 < len(levels) <= _MOST_PANELS:
+        pictures = [
+            Picture(
+                f"frontier-{number}",
+                f"{caption}{at_level(dims, level)}.",
+                partial(plot_tradeoff, placed, level=level[0]),
+            )
+            for number, level in enumerate(levels, 1)
+        ]
+    if placed.bias.notnull().any():
+        caption = "Bias, less that of an optimal agent with the same reward on the same trials."
+        pictures.append(Picture("bias", caption, partial(plot_bias, placed), in_rows=True))
+    return pictures
+
+
+def _means(study: Study, placed: xr.Dataset) -> Table:
+    headings = {
+        "complexity": f"Complexity ({placed.complexity.attrs['units']})",
+        "reward": "Reward",
+        "bias": "Bias",
+        "optimal_bias": "Optimal agent's bias",
+        "excess_bias": "Bias beyond it",
+        "marginal_distance": "Optimal P(a) from uniform",
+    }
+    measures = {name: measure_estimates(placed, name) for name in headings}
+    measures = {name: found for name, found in measures.items() if np.isfinite(found.centre).any()}
+    first, rows = measures["complexity"], []
+    for at, level in enumerate(first.levels):
+        for group, members in (study.groups or {None: True}).items():
+            (own,) = np.nonzero(members & np.isfinite(first.centre[at]))
+            row: list[Cell | str] = [
+                ", ".join(map(str, (*level, group) if study.groups else level))
+            ]
+            row = [row[0] or "All", cell(len(own), 0)]
+            for name, found in measures.items():
+                mean = found.of_subject(at, own[0]) if len(own) == 1 else found.mean(at, members)
+                row.append(
+                    cell(mean.centre if name in ("optimal_bias", "marginal_distance") else mean)
+                )
+            rows += [row] if len(own) else []
+    return Table(
+        f"{'Means over subjects' if len(study.subjects) > 1 else 'The subject’s values'}, with "
+        f"{first.ci_prob:.0%} intervals. Reward and bias are per trial.",
+        [", ".join(filter(None, [*first.dims, study.group])), "Subjects"]
+        + [headings[name] for name in measures],
+        rows,
+    )
+
+
+def _difference_table(study: Study, placed: xr.Dataset) -> Table:
+    dims, levels, _ = by_level(placed.bias, "subject")
+    columns: list[list[Cell]] = []
+    for measure in _COMPARED:
+        found = _differences(study, placed, measure)
+        chances = placed[f"{measure}_difference_p_positive"].to_numpy().ravel()
+        columns.append([cell(value) for row in found.values() for value in row.values()])
+        columns.append([probability_cell(p) for p in chances])
+    names = [f"{b} − {a}{at_level(dims, level)}" for a, b in found for level in levels]
+    units = placed.complexity.attrs["units"]
+    return Table(
+        f"Differences between groups, with {placed.attrs['ci_prob']:.0%} intervals that are not "
+        "adjusted for their number.",
+        [study.group, f"Complexity ({units})", "P(> 0)", "Bias beyond the agent's", "P(> 0)"],
+        list(zip(names, *columns, strict=True)),
+    )
+
+
+def _differences(study: Study, placed: xr.Dataset, measure: str) -> dict[Any, dict[Any, Interval]]:
+    """By pair of groups, the later less the earlier, and then by level."""
+    parts = [by_level(placed[f"{measure}_difference{end}"], "contrast") for end in _SUFFIXES]
+    values = np.stack([part[2] for part in parts], axis=-1)
+    return {
+        pair: {level: Interval(*values[at, index]) for at, level in enumerate(parts[0][1])}
+        for index, pair in enumerate(combinations(study.groups, 2))
+    }
+
+
+def _has_complexity(placed: xr.Dataset) -> bool:
+    return bool((placed.complexity > 1e-12).any())
+
+
+def _has_ends(value: Interval) -> bool:
+    return bool(value.upper > value.lower)
