@@ -56,12 +56,6 @@ def add_data(parser: argparse.ArgumentParser, condition: str) -> None:
     add("--visible", choices=["one_new"], help="each trial showed the arms tried and one more")
 
 
-def input_paths(options: argparse.Namespace) -> list[Path]:
-    """Every file or folder that the trials are read from."""
-    inputs = options.data, options.subject_covariates, options.reward_table
-    return [Path(path) for path in inputs if path]
-
-
 def read(options: argparse.Namespace) -> "Trials":
     """The trials that these options describe."""
     from bayesrc.trials.datasets import REGISTRY
@@ -69,7 +63,8 @@ def read(options: argparse.Namespace) -> "Trials":
     names = *_COLUMNS, *_JOINT_COLUMNS, "missed", "actions", "subject_covariates"
     names += "reward_table", "outcomes", "reward_range", "correct_pays", "practised"
     names += "horizon", "visible", "rows", "files", "sheet", "decimal"
-    chosen: dict[str, Any] = {name: value for name in names if (value := getattr(options, name))}
+    values = {name: getattr(options, name) for name in names}
+    chosen: dict[str, Any] = {n: v for n, v in values.items() if v is not None and v is not False}
     path = Path(options.data).expanduser()
     # A folder of results is often named after its data set. Any other can be written ./name.
     if options.data in REGISTRY and not path.is_file():

@@ -20,10 +20,14 @@ _RARER = 4
 
 
 def find_roles(table: Table, given: Mapping[str, Sequence[str]]) -> Roles:
-    """Each role's columns: those that the user named, else the one with a usual name."""
-    named = {role: [table.require(name, role) for name in names] for role, names in given.items()}
+    """Each role's columns: those that the user named, else the one with a usual name.
+
+    An empty name says that no column has the role.
+    """
+    named = {role: [table.require(n, role) for n in names if n] for role, names in given.items()}
     found = {
-        role: named.get(role) or usual_column(table, role, taken(named, role)) for role in ROLES
+        role: named[role] if role in named else usual_column(table, role, taken(named, role))
+        for role in ROLES
     }
     roles = {role: names for role, names in found.items() if names}
     if lacking := [role for role in ("action", "reward") if role not in roles]:

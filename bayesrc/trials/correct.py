@@ -25,6 +25,8 @@ def find_correct(
     actions: Sequence[Any],
 ) -> tuple[Ints | None, str | None, list[str]]:
     """The best actions, their column, and a note on each likely column that does not hold them."""
+    if given == "":
+        return None, None, []
     usual = usual_columns("correct", [name for name in table.cells if name not in taken])
     notes: list[str] = []
     for name in [name for group in usual for name in group] if given is None else [given]:

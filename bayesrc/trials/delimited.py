@@ -10,6 +10,7 @@ from statistics import median
 
 import charset_normalizer
 import pandas as pd
+from pandas.api.types import union_categoricals
 
 from bayesrc.errors import InputError
 from bayesrc.trials.header import ROWS_SEARCHED, check_header, likeliest_header
@@ -18,8 +19,7 @@ from bayesrc.trials.pieces import Piece, distinct_names
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",", ";", "\t", "|"
-# From this size on, it pays to keep each distinct cell once while parsing.
-_LARGE = 2_000_000
+_CELLS_AT_ONCE = 2_000_000
 
 
 def open_text(raw: bytes, file: str) -> io.TextIOWrapper:
@@ -53,7 +53,7 @@ def read_delimited(raw: bytes, file: str, wanted: Wanted) -> Piece:
     text.seek(0)
     for _ in range(ends[at]):
         text.readline()
-    cells = _parse(text, separator, len(names), len(raw) > _LARGE, file, at + 1)
+    cells = _parse(text, separator, len(names), file, at + 1)
     piece = Piece(cells.set_axis(names, axis=1), file, header_row=at + 1)
     if b'"' in raw:
         _refuse_stray_quote(piece, separator)
@@ -92,7 +92,7 @@ def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]
 
 
 def _parse(
-    text: io.TextIOWrapper, separator: str, width: int, large: bool, file: str, header_row: int
+    text: io.TextIOWrapper, separator: str, width: int, file: str, header_row: int
 ) -> pd.DataFrame:
     """The rows below the header. A spare column catches those that are longer than it."""
 
@@ -103,20 +103,24 @@ def _parse(
             "(in R, save with row.names=FALSE)."
         )
 
+    chunks: list[pd.DataFrame] = []
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-            cells = pd.read_csv(
+            for chunk in pd.read_csv(
                 text,
                 sep=r"\s+" if separator == " " else separator,
                 names=range(width + 1),
                 index_col=False,
-                dtype="category" if large else object,
+                dtype=object,
                 na_filter=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
-            )
+                low_memory=False,
+                chunksize=(size := max(_CELLS_AT_ONCE // (width + 1), 1)),
+            ):
+                chunks.append(chunk.apply(_compact) if chunks or len(chunk) == size else chunk)
     except pd.errors.ParserWarning as error:
-        raise too_long(1) from error
+        raise too_long(sum(map(len, chunks)) + 1) from error
     except (pd.errors.ParserError, UnicodeError) as error:
         if line := re.search(r"fields in line (\d+)", str(error)):
             raise too_long(line[1]) from error
@@ -126,10 +130,20 @@ def _parse(
                 "closed. Remove it or, if the file was cut short, get a whole copy."
             ) from error
         raise InputError(f"{file} is not a table: {str(error).strip()}") from error
+    cells = chunks[0]
+    if len(chunks) > 1:
+        joined = {at: union_categoricals([chunk.pop(at) for chunk in chunks]) for at in list(cells)}
+        cells = pd.DataFrame(joined, copy=False)
     spare = cells.pop(width)
     if (surplus := spare.isin([cell for cell in spare.unique() if cell.strip()])).any():
         raise too_long(surplus.argmax() + 1)
     return cells
+
+
+def _compact(column: pd.Series) -> pd.Series:
+    """Each distinct cell once. Left to pandas, categories such as "007" would become numbers."""
+    codes, cells = pd.factorize(column)
+    return pd.Series(pd.Categorical.from_codes(codes, cells.astype("str"), validate=False))
 
 
 def _refuse_stray_quote(piece: Piece, separator: str) -> None:

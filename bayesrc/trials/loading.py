@@ -108,7 +108,7 @@ def _with_names(
     file = "source_file" if "file" in table.cells else "file"
     columns[file] = columns.pop("file")
     fields = {name for piece in pieces for name in piece.from_name}
-    added = {name for name in fields if name == "subject" or len(set(columns[name])) > 1}
+    added = {name for name in fields if name == "subject" or len({*columns[name]}) > 1}
     added |= {name for name in mentioned if name in columns and name not in table.cells}
     unit = file if len({piece.file for piece in pieces}) > 1 else "part"
     if len(pieces) > 1 and "subject" not in {*given, *added}:

@@ -68,8 +68,8 @@ class Wanted:
         for role, names in self.given.items():
             if name.strip().casefold() in map(str.casefold, names):
                 return role
-        role = self.needed[0] if name.strip() in self.also else usual_role(name.strip())
-        return None if role in self.given else role
+        usual = self.needed[0] if name.strip() in self.also else usual_role(name.strip())
+        return None if usual in self.given else usual
 
     def lacking(self, names: Iterable[Any]) -> list[str]:
         """The needed roles that none of these columns could take."""

@@ -98,7 +98,7 @@ class _Place:
         )
 
     def _columns(self, lists: Fields, size: int) -> tuple[str, Piece]:
-        columns = {}
+        columns: Fields = {}
         for key, values in lists.items():
             if len(values) != size:
                 if self._needed(lists) and self.wanted.role_of(key) and len(values):
@@ -194,7 +194,7 @@ def _column(values: Any) -> Any:
 
 
 def _flat(record: Fields, prefix: str = "") -> dict[str, str]:
-    cells = {}
+    cells: dict[str, str] = {}
     for key, value in record.items():
         if isinstance(value, dict):
             cells |= _flat(value, f"{prefix}{key}.")

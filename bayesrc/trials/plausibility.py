@@ -33,7 +33,7 @@ def read_states(
         return InputError(
             f"The state column {' + '.join(map(repr, columns))} has {count:,} different values, "
             f"{fault}. A state is a stimulus that is seen many times. Name another column with "
-            "the state option, or put this one into bins."
+            f"the state option, put this one into bins, or do without: {option('state', '')}."
         )
 
     for name in () if declared else filter(_TIME.fullmatch, columns):
@@ -49,13 +49,16 @@ def read_states(
     if in_block > limits.MOST_STATES_IN_BLOCK:
         limit = limits.MOST_STATES_IN_BLOCK
         raise refusal(len(states), f"{in_block:,} in one block, where the limit is {limit:,}")
-    numeric = states.dtype != object or states.str.fullmatch(r"[-0-9.,e]+").all()
-    if numeric and in_block > _FEW_STATES and not declared:
-        visits, lone = np.bincount(state[shown]), (np.bincount(cell) == 1).mean()
+    if declared or in_block <= _FEW_STATES:
+        return state, states
+    visits, lone = np.bincount(state[shown]), (np.bincount(cell) == 1).mean()
+    if states.dtype != object or states.str.fullmatch(r"[-0-9.,e]+").all():
         # Numbered stimuli are shown about equally often, even if only once in a block.
         balanced = 1 < visits.min() >= visits.max() / 2
         if not balanced and lone > (0.2 if in_block > 10 * _FEW_STATES else 0.5):
             raise refusal(len(states), "many of which never come back, like reaction times")
+    elif (visits == 1).sum() > len(cell) / 2:
+        raise refusal(len(states), "most of which never come back")
     return state, states
 
 

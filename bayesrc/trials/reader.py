@@ -63,7 +63,7 @@ def read_trials(
     subject, block, trial, state, action, reward
         Column names, where they are not the usual ones. Only an action and a reward are
         required. Learning restarts in each block. Several columns may together give the block, the
-        state or the order of trials.
+        state or the order of trials. "" keeps a column with a usual name from being taken.
     correct
         The column that names the best action.
     available

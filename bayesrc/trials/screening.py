@@ -1,7 +1,6 @@
 """Tell trials from the other rows of a lab file: headers, footers and instructions."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -81,7 +80,7 @@ def trial_rows(table: Table, roles: Roles, blanks_declared: bool) -> Table:
         table = table.without(wholly, "empty")
         table = _without_other_screens(table, roles)
         if marker is not None:
-            table = _without_unmarked(table, roles, marker, blanks_declared)
+            table = _without_unmarked(table, roles, *marker, blanks_declared)
     if _no_response(table, roles).all():
         raise InputError(f"{table.name} holds no trials.")
     return table
@@ -120,14 +119,21 @@ def _marked_missed(table: Table) -> Bools:
     return text.str.lower().isin(["true", "1"]).to_numpy()[codes]
 
 
-def _marker(table: Table, roles: Roles) -> str | None:
-    """The role that best shows whether a row without a response is a trial."""
-    markers = "state", "trial", "block", "subject"
-    return next((role for role in markers if _own(table, roles.get(role, []))), None)
+def _marker(table: Table, roles: Roles) -> tuple[str, str] | None:
+    """The role, and its column, that best shows whether a row without a response is a trial."""
+    columns = dict(roles)
+    if _is_jspsych(table) and "state" not in roles and "stimulus" in table.cells:
+        always_shown = not table.blank("stimulus")[~_no_response(table, roles)].any()
+        columns["state"] = ["stimulus"] * always_shown
+    for role in "state", "trial", "block", "subject":
+        for name in columns.get(role, []):
+            if name not in table.from_names:
+                return role, name
+    return None
 
 
-def _own(table: Table, names: Sequence[str]) -> list[str]:
-    return [name for name in names if name not in table.from_names]
+def _is_jspsych(table: Table) -> bool:
+    return {"trial_type", "trial_index"} <= set(table.cells)
 
 
 def _outside_trials(
@@ -150,7 +156,7 @@ def _outside_trials(
 def _without_other_screens(table: Table, roles: Roles) -> Table:
     """Less the rows that jsPsych or PsychoPy itself logged as something other than a trial."""
     empty = _no_response(table, roles)
-    if {"trial_type", "trial_index"} <= set(table.cells):
+    if _is_jspsych(table):
         plugin = table.distinct("trial_type")[0]
         other = ~np.isin(plugin, np.unique(plugin[~empty]))
         return table.without(other, "a jsPsych screen that takes no choice")
@@ -164,8 +170,10 @@ def _without_other_screens(table: Table, roles: Roles) -> Table:
     return table.without(outside, "outside PsychoPy's loop of trials")
 
 
-def _without_unmarked(table: Table, roles: Roles, marker: str, blanks_declared: bool) -> Table:
-    name, empty = _own(table, roles[marker])[0], _no_response(table, roles)
+def _without_unmarked(
+    table: Table, roles: Roles, marker: str, name: str, blanks_declared: bool
+) -> Table:
+    empty = _no_response(table, roles)
     codes, text = table.distinct(name)
     answered = np.bincount(codes[~empty & (codes != -1)], minlength=len(text)) > 0
     unanswered = empty & ~answered[codes]

@@ -81,7 +81,7 @@ def suggestion(table: Table, trials: Bools, others: Bools, outcomes: Collection[
 
     Of several it is the one that keeps the most rows, so that missed trials stay.
     """
-    found = []
+    found: list[tuple[int, bool, int, int, Condition]] = []
     for name in table.cells if trials.any() else ():
         codes, text = table.distinct(name)
         kept = np.unique(codes[trials])

@@ -70,8 +70,14 @@ def test_every_format_gives_the_same_trials(study, tmp_path, name):
 
 
 def test_a_large_file_is_read_like_a_small_one(study, csv, monkeypatch):
-    monkeypatch.setattr(delimited, "_LARGE", 0)
-    same(csv(study.to_csv(index=False) + "\n\n"), study)
+    monkeypatch.setattr(delimited, "_CELLS_AT_ONCE", 36)
+    study = study[study.subject != "Zoë"]
+    same(csv(study.to_csv(index=False, quoting=1) + "\n\n"), study)
+    for row in range(1, 10):
+        lines = study.to_csv(index=False).splitlines()
+        lines[row] += ",5,6"
+        with pytest.raises(InputError, match=f"Row {row + 1} of trials.csv has more cells"):
+            brc.read_trials(csv("\n".join(lines)))
 
 
 @pytest.fixture

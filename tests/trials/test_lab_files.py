@@ -37,7 +37,7 @@ def test_jspsych_screens_of_other_plugins_need_no_option(folder):
     assert trials.left_out.query("file == 'p2.csv'").row.tolist() == [2, *range(3, 42, 2)]
 
 
-@pytest.mark.parametrize("options", [{}, {"trial": "trial_index"}])
+@pytest.mark.parametrize("options", [{}, {"trial": "trial_index"}, {"state": ""}])
 @pytest.mark.parametrize("reply", [None, " ", "I liked it"])
 def test_the_message_gives_the_selection_for_screens_of_the_same_plugin(csv, reply, options):
     table = jspsych("html-keyboard-response")
@@ -185,6 +185,14 @@ def test_reaction_times_are_no_states(name, size, decimals):
     table = pd.DataFrame({name: times, "action": rng.integers(2, size=size), "reward": 1})
     with pytest.raises(InputError, match=r"different values.*(reaction time|limit)"):
         brc.read_trials(table, state=name)
+
+
+def test_a_stimulus_that_never_comes_back_is_refused_and_can_be_done_without():
+    table = pd.DataFrame({"stimulus": [f"<p>Score: {n}</p>" for n in range(60)], "reward": 1})
+    table["action"] = [1, 2] * 30
+    with pytest.raises(InputError, match=r"never come back.*state=''"):
+        brc.read_trials(table)
+    assert len(brc.read_trials(table, state="").states) == 1
 
 
 def test_many_numbered_stimuli_are_states_even_if_shown_once_in_a_block():
