@@ -61,11 +61,10 @@ class DeclaredRewards:
             )
 
         padded, values = not np.isin(reward_range, values).all(), np.union1d(values, reward_range)
-        task = replace(
-            task, reward_range=reward_range, outcomes=tuple(values.tolist()), outcomes_padded=padded
-        )
+        listed = tuple(values.tolist()) if len(values) <= MOST_LISTED_OUTCOMES else None
+        task = replace(task, reward_range=reward_range, outcomes=listed, outcomes_padded=padded)
         # Graded rewards that hardly repeat are a sample from a continuum, not a list of outcomes.
-        continuous = task.graded and len(values) > min(MOST_LISTED_OUTCOMES, len(seen) / 2)
+        continuous = task.graded and len(values) > len(seen) / 2
         return replace(task, outcomes=None) if continuous else task
 
     def _with_source(self, trials: Trials, actions_declared: bool) -> Task:

@@ -10,12 +10,12 @@ from statistics import median
 
 import charset_normalizer
 import pandas as pd
-from pandas.api.types import union_categoricals
 
 from bayesrc.errors import InputError
 from bayesrc.trials.header import ROWS_SEARCHED, check_header, likeliest_header
 from bayesrc.trials.names import Wanted
 from bayesrc.trials.pieces import Piece, distinct_names
+from bayesrc.trials.text import stacked, text_column
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",", ";", "\t", "|"
@@ -132,7 +132,7 @@ def _parse(
         raise InputError(f"{file} is not a table: {str(error).strip()}") from error
     cells = chunks[0]
     if len(chunks) > 1:
-        joined = {at: union_categoricals([chunk.pop(at) for chunk in chunks]) for at in list(cells)}
+        joined = {at: stacked([chunk.pop(at) for chunk in chunks]) for at in list(cells)}
         cells = pd.DataFrame(joined, copy=False)
     spare = cells.pop(width)
     if (surplus := spare.isin([cell for cell in spare.unique() if cell.strip()])).any():
@@ -141,16 +141,16 @@ def _parse(
 
 
 def _compact(column: pd.Series) -> pd.Series:
-    """Each distinct cell once. Left to pandas, categories such as "007" would become numbers."""
-    codes, cells = pd.factorize(column)
-    return pd.Series(pd.Categorical.from_codes(codes, cells.astype("str"), validate=False))
+    """Asked for categories itself, pandas would turn ids such as "007" into numbers."""
+    return text_column(*pd.factorize(column))
 
 
 def _refuse_stray_quote(piece: Piece, separator: str) -> None:
     """Two stray quotation marks still parse, as one cell that holds the rows between them."""
     per_row = max(piece.cells.shape[1] - 1, 1)
     for _, column in piece.cells.items():
-        for cell in column.unique().tolist():
+        cells = column.unique()
+        for cell in cells[pd.Series(cells).str.contains("\n")] if len(cells) > 1000 else cells:
             if "\n" in cell and cell.count(separator) >= max(per_row * cell.count("\n"), 2):
                 row = (column == cell).argmax() + piece.header_row + 1
                 raise InputError(

@@ -12,12 +12,13 @@ from bayesrc.errors import InputError, listing
 from bayesrc.trials.names import Wanted, option
 from bayesrc.trials.pieces import Piece, cell_text
 from bayesrc.trials.sources import leaving_out
+from bayesrc.trials.text import normalized, text_column
 
 _RUN = re.compile(r"(run|block|ses|sess|session|day|part|visit)[-_ ]?([0-9]+)", re.IGNORECASE)
 
 
 def join(pieces: Sequence[Piece], wanted: Wanted) -> pd.DataFrame:
-    """The pieces' rows in order. A column of anything but numbers becomes categories of text."""
+    """The pieces' rows in order. A column of anything but numbers becomes text."""
     _refuse_strangers(pieces, wanted)
     spellings: dict[str, str] = {}
     frames = [piece.cells.set_axis(_respelt(piece, spellings), axis=1) for piece in pieces]
@@ -106,7 +107,7 @@ def _tidy(column: pd.Series) -> pd.Series:
         codes, cells = pd.factorize(column)
     if cells.dtype != "str":
         cells = [cell_text(cell).encode(errors="replace").decode() for cell in cells]
-    text = pd.Series(cells, dtype="str").str.strip().str.normalize("NFC")
+    text = normalized(pd.Series(cells, dtype="str").str.strip(), "NFC")
     new_codes, categories = pd.factorize(text.where(text != ""))
     small = np.append(new_codes, -1).astype(np.min_scalar_type(-len(new_codes) - 1))
-    return pd.Series(pd.Categorical.from_codes(small[codes], categories, validate=False))
+    return text_column(small[codes], categories)

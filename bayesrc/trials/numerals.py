@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bayesrc.arrays import Bools, Floats
+from bayesrc.trials.text import normalized
 
 MARKS = ".", ","
 
@@ -21,7 +22,7 @@ class Readings:
     @classmethod
     def of(cls, text: pd.Series) -> "Readings":
         """Read stripped text in both ways."""
-        plain = text.str.normalize("NFKC").str.replace("[−–]", "-", regex=True)
+        plain = normalized(text, "NFKC").str.replace("[−–]", "-", regex=True)
         return cls(_read(plain, ".", ","), _read(plain, ",", "."))
 
     @property

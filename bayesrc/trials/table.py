@@ -17,6 +17,7 @@ from bayesrc.trials.names import Wanted, option
 from bayesrc.trials.numerals import MARKS, Readings
 from bayesrc.trials.pieces import Origins, Piece, name_rows
 from bayesrc.trials.sources import read_path
+from bayesrc.trials.text import is_text
 
 type Source = str | os.PathLike[str] | pd.DataFrame
 
@@ -171,8 +172,7 @@ class Table:
     def covariate(self, name: str) -> pd.Series:
         """A column with no role: numbers if a file's cells all are, else as it was given."""
         column = self.cells[name]
-        is_text = isinstance(column.dtype, pd.CategoricalDtype) and not column.cat.ordered
-        if self.origins is None or not is_text:
+        if self.origins is None or not is_text(column):
             return hashable(column)
         codes, text = self.distinct(name)
         blank = _is_blank(text)

@@ -69,7 +69,9 @@ def test_every_format_gives_the_same_trials(study, tmp_path, name):
     same(tmp_path / name, study)
 
 
-def test_a_large_file_is_read_like_a_small_one(study, csv, monkeypatch):
+@pytest.mark.parametrize("categories", [2, 100])
+def test_a_large_file_is_read_like_a_small_one(study, csv, monkeypatch, categories):
+    monkeypatch.setattr("bayesrc.trials.text._MOST_CATEGORIES", categories)
     monkeypatch.setattr(delimited, "_CELLS_AT_ONCE", 36)
     study = study[study.subject != "Zoë"]
     same(csv(study.to_csv(index=False, quoting=1) + "\n\n"), study)
