@@ -51,7 +51,12 @@ def plot_model_probabilities(compared: xr.Dataset | xr.DataTree, ax: Axes | None
     keys: dict[str, Any] = {}
     for at, name in enumerate(names):
         hatch = _HATCHES[at // len(COLOURS) % len(_HATCHES)]
-        style = {"facecolor": COLOURS[at % len(COLOURS)], "hatch": hatch, "alpha": 0.75, "lw": 0}
+        style: dict[str, Any] = {
+            "facecolor": COLOURS[at % len(COLOURS)],
+            "hatch": hatch,
+            "alpha": 0.75,
+            "lw": 0,
+        }
         ax.fill_between(edges, tops[:, at - 1] if at else 0, tops[:, at], step="post", **style)
         keys[name] = Patch(**style)
     ax.set(xlim=(0, len(shares)), ylim=(0, 1), xlabel="Subjects, in order", ylabel="Probability")
@@ -81,8 +86,10 @@ def cross_validation_figure(scored: xr.Dataset) -> Figure:
             scored.drop_dims("point").to_dataframe(),
             backend="matplotlib",
             visuals={"title": False},
+            figure_kwargs={"figsize": (3.6, 0.8 + 0.35 * scored.sizes["model"])},
         )
     pyplot.close(figure := plotted.viz["figure"].item())
+    axes_or_new(figure.axes[0]).set(xlabel="ELPD less the best (nats)", ymargin=0.25)
     return figure
 
 

@@ -12,9 +12,12 @@ from bayesrc.arrays import Bools, Floats
 from bayesrc.errors import InputError, listing
 from bayesrc.information.group_mean import Mean, group_mean
 from bayesrc.results import part_of
+from bayesrc.trials.labels import dimension_name
 
 CI_PROB = 0.9
 ENDS = (1 - CI_PROB) / 2, (1 + CI_PROB) / 2
+# In place of groups: one that has no label, and all subjects for members.
+EVERYONE: dict[Any, Any] = {None: True}
 
 _PER_REWARD = "per unit of reward"
 # A parameter's name in words and its unit, in the models where it has that meaning.
@@ -27,7 +30,7 @@ _GLOSSARY = {
     "tau": ("perseveration τ", "weight of log P(a)", ("Perseveration", "DeltaRule", "KnownValues")),
     "learning_rate": ("learning rate", "share of the error", ("DeltaRule", "RLWM")),
     "initial_value": ("initial value", "reward", ("DeltaRule", "RLWM")),
-    "alpha": ("prior count α", "higher is less control", ("DirichletBelief",)),
+    "alpha": ("perceived uncontrollability α", "prior count", ("DirichletBelief",)),
     "kappa": ("choice precision κ", _PER_REWARD, ("DirichletBelief",)),
 }
 
@@ -63,6 +66,7 @@ class Estimates:
     lower: Floats
     upper: Floats
     ci_prob: float = CI_PROB
+    sd: Floats | None = None
 
     def of_subject(self, level: int, subject: int) -> Interval:
         return Interval(*(x[level, subject] for x in (self.centre, self.lower, self.upper)))
@@ -76,7 +80,9 @@ class Estimates:
 
     @property
     def errors(self) -> Floats:
-        """The SDs of normal distributions with these intervals, or zero."""
+        """The SDs if they are stored, or those of normal distributions with these intervals."""
+        if self.sd is not None:
+            return self.sd
         return np.nan_to_num(self.upper - self.lower) / (2 * special.ndtri((1 + self.ci_prob) / 2))
 
     def over_levels(self) -> "Estimates":
@@ -111,7 +117,8 @@ def measure_estimates(placed: xr.Dataset, name: str) -> Estimates:
         by_level(placed[end], "subject")[2] if end in placed else np.full(centre.shape, np.nan)
         for end in (f"{name}_lower", f"{name}_upper")
     )
-    return Estimates(dims, levels, centre, lower, upper, placed.attrs["ci_prob"])
+    sd = by_level(placed[f"{name}_sd"], "subject")[2] if f"{name}_sd" in placed else None
+    return Estimates(dims, levels, centre, lower, upper, placed.attrs["ci_prob"], sd)
 
 
 def dataset_of(result: object, name: str, mark: str, source: str) -> xr.Dataset:
@@ -171,13 +178,21 @@ def typical_values(pooled: xr.DataTree, name: str) -> tuple[tuple[str, ...], dic
 
 def groups_of(result: xr.DataTree | xr.Dataset) -> tuple[str, dict[Any, Bools]]:
     """The column that divides the subjects and each group's members, or "" and no groups."""
-    parts = [result, *result.children.values()] if isinstance(result, xr.DataTree) else [result]
+    parts: list[Any] = [
+        result,
+        *(result.children.values() if isinstance(result, xr.DataTree) else ()),
+    ]
     # A comparison has no label for a group in which nobody has evidence.
     for part in sorted(parts, key=lambda part: "pxp" in part.data_vars):
         if "subject_group" in part.data_vars:
             own, labels = part["subject_group"].to_numpy(), part[part.attrs["group_dimension"]]
             return part.attrs["group"], {label: own == label for label in labels.values.tolist()}
     return "", {}
+
+
+def is_dimension_of(dimension: str, column: str) -> bool:
+    """Whether a result has this name for that column."""
+    return dimension in (name := dimension_name(column, ()), dimension_name(name, [name]))
 
 
 def in_words(result: xr.DataTree, name: str) -> tuple[str, str]:

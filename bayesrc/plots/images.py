@@ -12,7 +12,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 _INK, _FAINT = "#24292f", "#8c959f"
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Arial"],
     "axes.titlesize": 9,

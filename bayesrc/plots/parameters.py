@@ -1,6 +1,7 @@
 """A fit's parameters by subject and group, and the contrasts between them."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from bayesrc.plots.estimates import (
     groups_of,
     hierarchy_of,
     in_words,
+    is_dimension_of,
     parameter_estimates,
     sound_subjects,
     typical_values,
@@ -38,9 +40,9 @@ def plot_parameter(result: xr.DataTree, name: str, ax: Axes | None = None) -> Ax
     estimates, sound = parameter_estimates(result, name), sound_subjects(result)
     column, groups = groups_of(result)
     pooled = hierarchy_of(result)
-    trusted = pooled is not None and pooled.attrs["trusted"] and len(sound) > 1
+    trusted = pooled is not None and pooled.attrs["trusted"]
     dims, typical = typical_values(pooled, name) if pooled is not None and trusted else ((), {})
-    if typical and dims == estimates.dims:
+    if typical and not (dims[:-1] == estimates.dims and dims and is_dimension_of(dims[-1], column)):
         column, groups = "", {}
 
     unplaced = dict(typical)
@@ -52,6 +54,8 @@ def plot_parameter(result: xr.DataTree, name: str, ax: Axes | None = None) -> Ax
 
     strips = strips_of(estimates, groups, sound, summary)
     # Groups that the subjects' rows do not show, as with two factors, get rows of their own.
+    if unplaced:
+        strips = [replace(strip, label=strip.label or "All subjects") for strip in strips]
     strips += [Strip(", ".join(map(str, cell)), 0, value) for cell, value in unplaced.items()]
     meaning = f"Typical subject, {CI_PROB:.0%} interval" if typical else "Median and quartiles"
 
@@ -65,10 +69,10 @@ def plot_parameter(result: xr.DataTree, name: str, ax: Axes | None = None) -> Ax
     ax.set_xlabel(capitalised(words, name) + (f" ({unit})" if unit else ""), parse_math=False)
     values = np.concatenate([estimates.centre, estimates.lower, estimates.upper])
     values = values[np.isfinite(values)]
-    is_log_normal = any(
-        slot.partition("[")[0] == name and str(prior).startswith("LogNormal")
-        for slot, prior in json.loads(result.attrs["priors"]).items()
-    )
+    priors = json.loads(result.attrs["priors"]).items()
+    own = [str(prior) for slot, prior in priors if slot.partition("[")[0] == name]
+    # One that has no prior is a rescaled parameter, such as β beside κ.
+    is_log_normal = not own or any(prior.startswith("LogNormal") for prior in own)
     if name == "tau" and unit:
         mark_value(ax, 0)
         mark_value(ax, 1)

@@ -5,7 +5,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from bayesrc.plots.estimates import CI_PROB, Estimates, by_level, dataset_of, groups_of
+from bayesrc.plots.estimates import CI_PROB, EVERYONE, Estimates, by_level, dataset_of, groups_of
 from bayesrc.plots.style import Keys, axes_or_new, key, legend_below, series_style
 
 
@@ -24,7 +24,7 @@ def plot_repeats(result: xr.Dataset | xr.DataTree, ax: Axes | None = None) -> Ax
     column, groups = groups_of(result)
     ax, outcomes = axes_or_new(ax), repeats.outcome.to_numpy()
     keys: Keys = {}
-    for index, (group, members) in enumerate((groups or {None: True}).items()):
+    for index, (group, members) in enumerate((groups or EVERYONE).items()):
         means = np.array([estimates.mean(at, members) for at in range(len(outcomes))])
         (centre, lower, upper), style = means.T.clip(0, 1), series_style(index)
         ax.fill_between(outcomes, lower, upper, color=style["color"], alpha=0.2, linewidth=0)

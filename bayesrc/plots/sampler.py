@@ -75,7 +75,7 @@ def plot_sampler(result: xr.DataTree, kind: str) -> Any:
         }
     )
     options = {"combined": True} if kind == "forest" else {}
-    style = PLAIN_TEXT | {"figure.constrained_layout.use": True}
+    style: Any = PLAIN_TEXT | {"figure.constrained_layout.use": True}
     with (
         matplotlib.rc_context(style),
         warnings.catch_warnings(action="ignore", category=FutureWarning),

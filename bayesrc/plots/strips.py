@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayesrc.arrays import Bools, Floats
-from bayesrc.plots.estimates import Estimates, Interval
+from bayesrc.plots.estimates import EVERYONE, Estimates, Interval
 from bayesrc.plots.style import GREY, Keys, key, label_rows, legend_below, series_style
 
 _SUMMARY: dict[str, Any] = {"marker": "D", "markersize": 5, "color": "black", "mec": "white"}
@@ -36,7 +36,7 @@ def strips_of(
     strips = []
     for at, level in enumerate(estimates.levels):
         values = np.stack([estimates.centre[at], estimates.lower[at], estimates.upper[at]])
-        for index, (group, members) in enumerate((groups or {None: True}).items()):
+        for index, (group, members) in enumerate((groups or EVERYONE).items()):
             if (shown := members & np.isfinite(values[0])).any():
                 label = ", ".join(map(str, (*level, group) if groups else level))
                 summarised = summary(at, group, shown & sound)
@@ -69,14 +69,15 @@ def draw_strips(
     if any(strip.sound.any() for strip in strips):
         keys[subject] = key(marker="o", markersize=3, linestyle="-", linewidth=0.6)
     if summarised:
-        y = np.array([at + 0.32 for at, _ in summarised])
+        y = np.array([at + 0.32 * bool(len(strips[at].sound)) for at, _ in summarised])
         centre, lower, upper = np.array([interval for _, interval in summarised]).T
         ax.plot(*segments(lower, upper, y), color="black", linewidth=1.6)
         ax.plot(centre, y, linestyle="", markeredgewidth=0.6, **_SUMMARY)
         keys[summary] = key(linestyle="-", **_SUMMARY)
     if not all(strip.sound.all() for strip in strips):
         keys["Failed a check"] = key(marker="x", markersize=4)
-    label_rows(ax, [strip.label for strip in strips] or [""], heading or "Subjects, in order")
+    heading = heading or "Subjects, in order" * any(len(strip.sound) > 1 for strip in strips)
+    label_rows(ax, [strip.label for strip in strips] or [""], heading)
     if keys:
         legend_below(ax, keys)
 

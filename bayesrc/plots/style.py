@@ -19,7 +19,7 @@ GREY = "0.4"
 # Users' labels are text, even with dollar signs in them.
 PLAIN_TEXT: dict[Any, Any] = {"text.parse_math": False}
 
-_LEGEND_WIDTH, _LABEL_WIDTH = 62, 24
+_LEGEND_WIDTH, _LABEL_WIDTH = 62, 26
 
 type Keys = dict[str, Artist]
 
@@ -41,7 +41,8 @@ def series_style(index: int) -> dict[str, Any]:
 
 def key(**style: Any) -> Line2D:
     """A marker or a line for a legend."""
-    return Line2D([], [], **{"color": GREY, "linestyle": ""} | style)
+    plain: dict[str, Any] = {"color": GREY, "linestyle": ""}
+    return Line2D([], [], **plain | style)
 
 
 def legend_below(ax: Axes, keys: Keys, lines_of_text: int = 2) -> None:

@@ -40,9 +40,9 @@ def plot_tradeoff(
 
     keys: Keys = {}
     for index, at in enumerate(shown):
-        style = series_style(index) | ({"color": GREY} if groups else {})
+        style: dict[str, Any] = series_style(index) | ({"color": GREY} if groups else {})
         # Each level has its own dashes, since frontiers often coincide.
-        line = {"color": style["color"], "linestyle": DASHES[index % len(DASHES)]}
+        line: dict[str, Any] = {"color": style["color"], "linestyle": DASHES[index % len(DASHES)]}
         curve = ax.plot(grid, curves[at], linewidth=1.4, **line)[0]
         if groups and len(shown) > 1:
             # Without colours of their own, frontiers need markers to be told apart.

@@ -32,10 +32,13 @@ from bayesrc.report.wording import (
 from bayesrc.results import name_problems
 from bayesrc.workflow.group_text import DECISIVE
 
-_POLICIES = {
+_MEANINGS = {
     "M0": "choices do not follow recent choices",
     "M1": "each subject gives recent choices a weight of their own",
     "M2": "choices follow recent choices with the full weight that Gershman (2020) predicts",
+    "planner": "people look ahead under their beliefs about the arms",
+    "myopic": "people hold beliefs about the arms, but do not look ahead",
+    "delta rule": "values move towards each reward by a fixed share",
 }
 _NEAR_UNIFORM = 0.05
 _ROLES = "family", "group", "condition"
@@ -61,7 +64,7 @@ def findings(study: Study) -> Iterator[Finding]:
             yield Finding(
                 "caution",
                 "No conclusion is drawn about models by family, group or condition.",
-                f"The evidence of {counted(doubtful.sum(), 'subject')} failed a check.",
+                f"The evidence of {counted(int(doubtful.sum()), 'subject')} failed a check.",
             )
         else:
             yield from further
@@ -92,7 +95,7 @@ def _for_many(study: Study, compared: xr.Dataset, doubtful: Bools) -> Finding:
         holds = len(sound) > 1 and (
             infer_frequencies(sound, compared.attrs["prior_count"]).pxp[best] > DECISIVE
         )
-        aside = f" The evidence of {counted(doubtful.sum(), 'subject')} failed a check"
+        aside = f" The evidence of {counted(int(doubtful.sum()), 'subject')} failed a check"
         aside += f", and the lead {'holds' if holds else 'does not hold'} without them." * int(
             decided
         )
@@ -115,7 +118,9 @@ def _for_many(study: Study, compared: xr.Dataset, doubtful: Bools) -> Finding:
 
 
 def _meaning(study: Study, compared: xr.Dataset, at: int) -> str:
-    return f", in which {_POLICIES[compared.model.values[at]]}" if "policy" in study.attrs else ""
+    # Only the main job has both a fit and a comparison, so only there are the names its own.
+    name = compared.model.values[at]
+    return f", in which {_MEANINGS[name]}" if study.fit is not None and name in _MEANINGS else ""
 
 
 def _limit(study: Study, compared: xr.Dataset, at: int) -> str:
@@ -128,7 +133,8 @@ def _limit(study: Study, compared: xr.Dataset, at: int) -> str:
     if known.size and known.mean() < _NEAR_UNIFORM:
         return (
             f"{text}: in this task the optimal policy uses the actions about equally often "
-            f"({number(known.mean())} from uniform), so optimal agents would select M0 too."
+            f"({number(known.mean(), 3)} from uniform, on a scale of 0 to 1), so optimal agents "
+            "would select M0 too."
         )
     return f"{text}, since an optimal agent need not follow its recent choices."
 
@@ -231,7 +237,7 @@ def _table(study: Study, compared: xr.Dataset, several: bool) -> Table:
     if several:
         columns["Frequency"] = list(map(cell, frequencies(compared)))
         columns["PXP"] = [probability_cell(p) for p in compared.pxp.to_numpy()]
-        columns["Best for"] = [cell(count, 0) for count in wins]
+        columns["Best for"] = [cell(count, 0) for count in wins.tolist()]
     else:
         columns["Probability"] = [probability_cell(p) for p in special.softmax(totals)]
     columns["Log evidence"] = [cell(total, 1) for total in totals - totals.max()]

@@ -10,12 +10,12 @@ import xarray as xr
 from bayesrc.errors import counted
 from bayesrc.plots.estimates import CI_PROB, Interval, capitalised
 from bayesrc.plots.parameters import main_contrasts, plot_contrasts
-from bayesrc.report.blocks import Block, Finding, Picture, Table
+from bayesrc.report.blocks import Block, Cell, Finding, Picture, Table
 from bayesrc.report.study import Study
 from bayesrc.report.wording import cell, estimate, joined, probability_cell
 from bayesrc.workflow import tables
 
-_MOST_NAMED, _MOST_DETAILS, _MOST_ROWS = 3, 4, 24
+_MOST_NAMED, _MOST_ROWS = 3, 24
 
 
 def findings(study: Study) -> Iterator[Finding]:
@@ -43,9 +43,10 @@ def findings(study: Study) -> Iterator[Finding]:
         details = [
             f"In {words}, the difference {_described(factor, pair)} is {estimate(value)}."
             for words, own in rows
-            if len(own) <= _MOST_NAMED
             for pair, value in own.items()
         ]
+        if len(details) > _MOST_NAMED:
+            details = [f"Each of the {len(details):,} intervals includes zero."]
         names = joined(dict.fromkeys(words for words, _ in rows), "or")
         partly = any((words, factor) in decided for words, _ in rows)
         yield Finding(
@@ -53,7 +54,7 @@ def findings(study: Study) -> Iterator[Finding]:
             f"The data do not decide some other differences in {names} by {factor}."
             if partly
             else f"The data do not decide whether {names} varies with {factor}.",
-            " ".join([*details[:_MOST_DETAILS], "That is not evidence of no difference."]),
+            " ".join([*details, "That is not evidence of no difference."]),
         )
 
 
@@ -76,12 +77,11 @@ def _by_factor(
         for dim in group.dims[2:]
         for later, earlier in permutations(group[dim].to_numpy(), 2)
     }
-    lone = {str(label) for label in study.lone_groups}
     factors: dict[str, dict[tuple[str, ...], Interval]] = {}
     for label, value in found.items():
         parameter, _, text = label.partition(": ")
         factor, *pair = pairs.get(text, (text.removeprefix("per unit of "),))
-        if not lone & {*pair}:
+        if not any(study.is_lone(factor, level) for level in pair):
             factors.setdefault(factor, {})[parameter.removeprefix(name), *pair] = value
     return factors
 
@@ -104,7 +104,7 @@ def _decided(
     else:
         claim = f"{words}{lag} {'rises' if value.sign > 0 else 'falls'} with {factor}."
         support = f"For a typical subject the change per unit is {estimate(value)}"
-    others = [dim for dim in pooled["posterior"][f"{name}_group"].dims[2:] if dim != factor]
+    others = [dim for dim in pooled["posterior"].dataset[f"{name}_group"].dims[2:] if dim != factor]
     support += f", averaged over {joined(others)}." if others and not lag else "."
     if study.is_planner and name in ("alpha", "kappa"):
         support += f" {_about_control(pooled, name, factor)}"
@@ -164,7 +164,7 @@ def blocks(study: Study, pooled: xr.DataTree) -> list[Block]:
     ]
     found = tables.contrasts(pooled)
     main = pooled["contrasts"]["main"].to_numpy()
-    rows = [
+    rows: list[list[Cell | str]] = [
         [
             str(row.Index),
             cell(Interval(row.mean, row.lower, row.upper)),

@@ -42,7 +42,9 @@ def _facts(study: Study) -> dict[str, str]:
     if "trials" in study.attrs:
         facts["Trials"] = study.attrs["trials"]
     if study.groups:
-        sizes = (f"{name} ({counted(own.sum(), 'subject')})" for name, own in study.groups.items())
+        sizes = (
+            f"{name} ({counted(int(own.sum()), 'subject')})" for name, own in study.groups.items()
+        )
         facts["Groups"] = f"{study.group}: {joined(sizes, most=100)}"
     if task.get("condition"):
         facts["The task varies"] = task["condition"]

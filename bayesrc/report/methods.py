@@ -35,7 +35,8 @@ def section(study: Study) -> Section:
 
 def _tradeoff(study: Study) -> Iterator[str]:
     if "trials" in study.attrs:
-        yield f"The data comprised {study.attrs['trials']}. Missed trials were not scored."
+        size = study.attrs["trials"].replace(", actions", " and the actions", 1)
+        yield f"The data comprised {size}. Missed trials were not scored."
     if (placed := study.tradeoff) is None or placed.bias.isnull().all():
         return
     by = f" within each level of {placed.bias.dims[1]}" if placed.bias.ndim > 1 else ""
@@ -168,7 +169,8 @@ def _checking(study: Study) -> Iterator[str]:
     for check in study.checks:
         times = check["learning"].sizes["draw"]
         included = int((check["subjects"]["problem"] == "").sum())
-        who = f"{included:,} of the {len(study.subjects):,} subjects"
+        sample = "a random " * ("random" in check.attrs.get("sample", ""))
+        who = f"{sample}{included:,} of the {len(study.subjects):,} subjects"
         yield (
             f"For a {check.attrs['kind']} predictive check, the model replayed the trials of "
             f"{who if included < len(study.subjects) else 'every subject'} "

@@ -21,7 +21,7 @@ from bayesrc.report.study import Study
 
 # In inches. A figure with its labels then fills half of the page, or all of a phone's.
 _WIDTH, _HEIGHT, _TALL = 3.7, 2.5, 4.5
-_ROWS_WIDTH, _LEAST_HEIGHT, _ROW, _PLAIN_ROW, _LINE = 3.2, 2.0, 0.4, 0.26, 0.16
+_ROWS_WIDTH, _ROW, _LINE = 3.2, 0.4, 0.17
 
 type Results = xr.DataTree | xr.Dataset | str | os.PathLike[str]
 
@@ -80,7 +80,10 @@ def report_files(results: xr.DataTree | xr.Dataset) -> dict[str, bytes]:
         for picture in block
     ]
     with house_style():
-        images = {picture.name: image(_drawn(picture), _file(picture)) for picture in pictures}
+        images = {
+            picture.name: image(_drawn(picture, len(study.subjects) > 1), _file(picture))
+            for picture in pictures
+        }
     page = _template().render(
         title=_title(study),
         source=json.loads(study.attrs.get("settings", "{}")).get("data"),
@@ -94,18 +97,20 @@ def report_files(results: xr.DataTree | xr.Dataset) -> dict[str, bytes]:
     return {REPORT: page.encode()} | {_file(picture): images[picture.name] for picture in pictures}
 
 
-def _drawn(picture: Picture) -> Figure:
+def _drawn(picture: Picture, several: bool) -> Figure:
     ax = bare_axes(_WIDTH, _HEIGHT)
     if isinstance(drawn := picture.draw(ax), Figure):
         return drawn
     figure: Any = ax.figure
     if picture.in_rows:
         labels = [label.get_text() for label in ax.get_yticklabels()]
-        of_subjects = ax.get_legend() is not None
-        text = _LINE * (1 + max(label.count("\n") for label in labels))
-        height = len(labels) * max(_ROW if of_subjects else _PLAIN_ROW, text + 0.06)
-        least = _LEAST_HEIGHT if of_subjects else 2 * _ROW
-        figure.set_size_inches(_ROWS_WIDTH if any(labels) else _WIDTH, max(least, height))
+        text = _LINE * (1.4 + max(label.count("\n") for label in labels))
+        # Rows of many subjects, which have a legend, need more room than rows of one mark.
+        if several and ax.get_legend() is not None:
+            height = max(_HEIGHT, len(labels) * max(_ROW, text))
+        else:
+            height = max(2 * _ROW, min(_HEIGHT, len(labels) * 1.4 * _ROW), len(labels) * text)
+        figure.set_size_inches(_ROWS_WIDTH if any(labels) else _WIDTH, height)
     return figure
 
 

@@ -7,12 +7,19 @@ import numpy as np
 import xarray as xr
 
 from bayesrc.errors import counted
-from bayesrc.plots.estimates import CI_PROB, Interval, by_level, capitalised, typical_values
+from bayesrc.plots.estimates import (
+    CI_PROB,
+    EVERYONE,
+    Interval,
+    by_level,
+    capitalised,
+    typical_values,
+)
 from bayesrc.plots.parameters import plot_parameter, quartiles
 from bayesrc.report import contrasts
-from bayesrc.report.blocks import Block, Finding, Picture, Section, Table
+from bayesrc.report.blocks import Block, Cell, Finding, Picture, Section, Table
 from bayesrc.report.study import Study
-from bayesrc.report.wording import at_level, cell, ends, estimate, indexed, joined, number
+from bayesrc.report.wording import at_level, cell, ends, estimate, indexed, joined
 
 _MOST_NAMED = 3
 
@@ -31,7 +38,7 @@ def findings(study: Study) -> Iterator[Finding]:
 
 def _perseveration(study: Study) -> Iterator[Finding]:
     tau = study.parameter("tau")
-    if len(tau.levels) > 1 or np.isnan(tau.lower).all():
+    if len(tau.levels) > 1 or np.isnan(tau.lower).all() or study.attrs.get("hierarchical"):
         yield Finding("found", *values_in_words(study, ["tau"]))
         return
     known = study.sound & np.isfinite(tau.centre[0])
@@ -56,10 +63,14 @@ def _perseveration(study: Study) -> Iterator[Finding]:
         )
     elif n:
         claim, spread = values_in_words(study, ["tau"])
+        above, below, at_one = (
+            f"{count:,}" if (count := flags.sum()) else "none"
+            for flags in (lower > 0, upper < 0, (lower <= 1) & (upper >= 1))
+        )
         counts = (
-            f"Its {CI_PROB:.0%} interval lies above 0 for {(lower > 0).sum():,} of {n:,} subjects "
-            f"and below 0 for {(upper < 0).sum():,}. It includes 1, the value that Gershman (2020) "
-            f"predicts, for {((lower <= 1) & (upper >= 1)).sum():,}. At 0, choices do not follow "
+            f"Its {CI_PROB:.0%} interval lies above 0 for {above} of {n:,} subjects "
+            f"and below 0 for {below}. It includes 1, the value that Gershman (2020) "
+            f"predicts, for {at_one}. At 0, choices do not follow "
             "recent choices at all."
         )
         yield Finding("found", claim, f"{spread} {counts}".strip())
@@ -73,20 +84,18 @@ def values_in_words(study: Study, names: list[str]) -> tuple[str, str]:
         found = study.parameter(name)
         if pooled is not None:
             dims, values = typical_values(pooled, name)
-            values = {at: v for at, v in values.items() if not {*at} & {*study.lone_groups}}
+            values = {at: v for at, v in values.items() if not any(map(study.is_lone, dims, at))}
         else:
             dims = found.dims
             values = {level: _central(study, name, at) for at, level in enumerate(found.levels)}
         values = {level: value for level, value in values.items() if np.isfinite(value.centre)}
         told = estimate if pooled is not None or n == 1 else _median
+        parts = {level: f"{told(value)}{at_level(dims, level)}" for level, value in values.items()}
         if len(values) > _MOST_NAMED:
-            low, high = (
-                number(end(value.centre for value in values.values())) for end in (min, max)
-            )
-            clauses.append(f"{study.words(name)} is from {low} to {high}, by {joined(dims)}")
+            low, *_, high = sorted(values, key=lambda level: values[level].centre)
+            clauses.append(f"{study.words(name)} ranges from {parts[low]} to {parts[high]}")
         elif values:
-            parts = (f"{told(value)}{at_level(dims, level)}" for level, value in values.items())
-            clauses.append(f"{study.words(name)} is {joined(parts)}")
+            clauses.append(f"{study.words(name)} is {joined(parts.values())}")
     whose = "For a typical subject" if pooled is not None else "For the median subject"
     if n == 1:
         whose = f"For subject {study.subjects[study.sound.argmax()]}"
@@ -147,11 +156,11 @@ def blocks(study: Study) -> list[Block]:
 
 
 def _subject_table(study: Study) -> Table:
-    rows = []
+    rows: list[list[Cell | str]] = []
     for name in study.parameters:
         found = study.parameter(name)
         for at, level in enumerate(found.levels):
-            for group, members in (study.groups or {None: True}).items():
+            for group, members in (study.groups or EVERYONE).items():
                 (own,) = np.nonzero(members & study.sound & np.isfinite(found.centre[at]))
                 if len(own):
                     label = indexed(name, (*level, group) if study.groups else level)
@@ -172,7 +181,8 @@ def _subject_table(study: Study) -> Table:
 
 
 def _group_table(study: Study, pooled: xr.DataTree) -> Table:
-    rows, posterior = [], pooled["posterior"].dataset
+    rows: list[list[Cell | str]] = []
+    posterior = pooled["posterior"].dataset
     for name in study.parameters:
         for level, value in typical_values(pooled, name)[1].items():
             rows.append([indexed(name, level), "Typical subject", cell(value)])

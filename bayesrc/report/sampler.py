@@ -34,7 +34,7 @@ def findings(study: Study) -> Iterator[Finding]:
 def section(study: Study) -> Section | None:
     if study.fit is None:
         return None
-    fits = {"Hierarchy" if study.attrs.get("hierarchical") else "Subjects alone": study.fit}
+    fits = {"Hierarchy" if study.attrs.get("hierarchical") else "Separate fits": study.fit}
     if study.hierarchy is not None:
         fits["Hierarchy"] = study.hierarchy
     verdicts = [

@@ -71,16 +71,19 @@ class Study:
 
     @cached_property
     def trusted_hierarchy(self) -> xr.DataTree | None:
-        """The hierarchy, if it passed its checks and has a group to speak of."""
+        """The hierarchy, if it passed its checks."""
         pooled = self.hierarchy
-        if pooled is None or not pooled.attrs["trusted"]:
-            return None
-        return pooled if np.count_nonzero(pooled["diagnostics"]["n_trials"]) > 1 else None
+        return pooled if pooled is not None and pooled.attrs["trusted"] else None
 
     @cached_property
     def lone_groups(self) -> list[Any]:
         """Those of one subject, which say nothing about a population."""
         return [label for label, members in self.groups.items() if members.sum() < 2]
+
+    def is_lone(self, dimension: str, label: Any) -> bool:
+        """Whether this label of a result's dimension names a group of one subject."""
+        lone = map(str, self.lone_groups)
+        return estimates.is_dimension_of(dimension, self.group) and str(label) in lone
 
     def words(self, name: str) -> str:
         """A parameter's name in a sentence."""

@@ -19,7 +19,9 @@ def section(study: Study) -> Section | None:
     names: _Columns = [("Subject", [Cell(str(label)) for label in study.subjects])]
     if study.groups:
         own = {
-            at: label for label, members in study.groups.items() for at in np.flatnonzero(members)
+            at: label
+            for label, members in study.groups.items()
+            for at in np.flatnonzero(members).tolist()
         }
         names.append(
             (study.group, [Cell(str(own.get(at, ""))) for at in range(len(study.subjects))])
@@ -73,7 +75,10 @@ def _fit(study: Study) -> _Columns:
     if study.repeats is not None:
         values = study.repeats.repeat_modulation.to_numpy()
         columns.append(("Repeat modulation", [cell(value, 2) for value in values]))
-    for name, heading, decimals in ("r_hat", "R-hat", 3), ("ess_bulk", "Bulk ESS", 0):
+    for name, heading, decimals in (
+        ("r_hat", "R\N{NON-BREAKING HYPHEN}hat", 3),
+        ("ess_bulk", "Bulk ESS", 0),
+    ):
         if name in diagnostics:
             columns.append((heading, [cell(x, decimals) for x in diagnostics[name].to_numpy()]))
     return columns

@@ -10,7 +10,7 @@ import xarray as xr
 
 from bayesrc.errors import counted
 from bayesrc.information.groups import gaps
-from bayesrc.plots.estimates import Interval, by_level, capitalised, measure_estimates
+from bayesrc.plots.estimates import EVERYONE, Interval, by_level, capitalised, measure_estimates
 from bayesrc.plots.tradeoff import plot_bias, plot_tradeoff
 from bayesrc.report.blocks import Block, Cell, Finding, Notes, Picture, Section, Table
 from bayesrc.report.study import Study
@@ -30,14 +30,14 @@ _COMPARED = {"complexity": "policy complexity", "excess_bias": "bias beyond an o
 
 
 def findings(study: Study) -> Iterator[Finding]:
-    if (placed := study.tradeoff) is None or (study.is_planner and not _has_complexity(placed)):
+    if (placed := _placed(study)) is None:
         return
     if placed.bias.notnull().any():
         yield _against_frontier(study, placed)
     else:
         reason = f"It is missing for {name_problems(placed.problem)}."
         yield Finding("undecided", "These data give no frontier.", reason)
-    for measure in _COMPARED if "group" in placed.attrs and _has_complexity(placed) else ():
+    for measure in _COMPARED if "group" in placed.attrs and _has_measures(placed) else ():
         yield from _between_groups(study, placed, measure)
 
 
@@ -119,10 +119,10 @@ def _between_groups(study: Study, placed: xr.Dataset, measure: str) -> Iterator[
 
 
 def section(study: Study) -> Section | None:
-    if (placed := study.tradeoff) is None:
+    if (placed := _placed(study)) is None:
         return None
     title = "Reward and complexity"
-    if not _has_complexity(placed):
+    if not _has_measures(placed):
         return Section(title, [f"The frontier is missing for {name_problems(placed.problem)}."])
     blocks: list[Block] = [
         "Policy complexity is how much choices depend on the state: the mutual information of the "
@@ -170,7 +170,7 @@ def _means(study: Study, placed: xr.Dataset) -> Table:
     measures = {name: found for name, found in measures.items() if np.isfinite(found.centre).any()}
     first, rows = measures["complexity"], []
     for at, level in enumerate(first.levels):
-        for group, members in (study.groups or {None: True}).items():
+        for group, members in (study.groups or EVERYONE).items():
             (own,) = np.nonzero(members & np.isfinite(first.centre[at]))
             row: list[Cell | str] = [
                 ", ".join(map(str, (*level, group) if study.groups else level))
@@ -219,8 +219,14 @@ def _differences(study: Study, placed: xr.Dataset, measure: str) -> dict[Any, di
     }
 
 
-def _has_complexity(placed: xr.Dataset) -> bool:
-    return bool((placed.complexity > 1e-12).any())
+def _placed(study: Study) -> xr.Dataset | None:
+    """A bandit is not expected to have a frontier, so the section on data is enough to say so."""
+    placed = study.tradeoff
+    return None if placed is None or (study.is_planner and not _has_measures(placed)) else placed
+
+
+def _has_measures(placed: xr.Dataset) -> bool:
+    return bool((placed.complexity > 1e-12).any() or placed.bias.notnull().any())
 
 
 def _has_ends(value: Interval) -> bool:

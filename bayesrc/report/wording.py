@@ -12,7 +12,8 @@ MISSING = "–"
 
 
 def number(value: float, decimals: int | None = None) -> str:
-    """By default to three significant figures, but to no more than three decimals above 0.01."""
+    """By default to three significant figures, or two below 0.1. Rounding error counts as zero."""
+    value = 0 if abs(value) < 1e-12 else value
     if not math.isfinite(value):
         return MISSING if math.isnan(value) else "∞" if value > 0 else "−∞"
     if decimals is None:

@@ -55,7 +55,16 @@ def test_checks_and_plots_are_saved_and_leave_with_the_results_they_belong_to(ru
     assert "already holds" in run("compare trials.csv --out out --model DeltaRule", status=2)
     run("fit trials.csv --out out --method map --group group --overwrite")
     kept = sorted(path.name for path in (tmp_path / "out").iterdir())
-    assert kept == ["group_values.csv", "mine.png", "results.nc", "subjects.csv"]
+    assert kept == [
+        "figures",
+        "group_values.csv",
+        "mine.png",
+        "report.html",
+        "results.nc",
+        "settings.toml",
+        "subjects.csv",
+    ]
+    assert not list((tmp_path / "out" / "figures").glob("c*.svg"))
 
 
 def test_diverged_subjects_are_named_and_left_out_of_the_means(run):

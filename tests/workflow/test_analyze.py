@@ -25,12 +25,15 @@ def analyze(data, out, *options):
     return main(["analyze", str(data), "--out", str(out), *options])
 
 
-def test_the_example_gives_a_summary_and_three_files(tmp_path, capsys):
+def test_the_example_gives_a_summary_and_its_files(tmp_path, capsys):
     assert analyze("example", tmp_path) == 0
     printed = capsys.readouterr().out
     assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "figures",
         "frontier.png",
+        "report.html",
         "results.nc",
+        "settings.toml",
         "subjects.csv",
     ]
     assert "delta rule, because the task is not declared practised" in printed
@@ -156,3 +159,19 @@ def test_a_bad_file_is_refused_without_importing_pymc(tmp_path, csv):
         tmp_path / "out",
     ]
     assert subprocess.run(command, capture_output=True, text=True).stdout == "2 False\n"
+
+
+def test_a_bandit_can_be_analysed_for_perceived_control(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"subject": np.repeat([1, 2], 60), "block": np.arange(120) // 3})
+    table = table.assign(action=rng.integers(1, 3, 120), reward=rng.random(120))
+    table.to_csv(data := tmp_path / "bandit.csv", index=False)
+    assert analyze(data, tmp_path / "out", "--model", "dirichlet-belief") == 2
+    assert "bins" in capsys.readouterr().err
+    assert analyze(data, tmp_path / "out", "--bins", "2") == 2
+    assert analyze(data, tmp_path / "out", "--model", "dirichlet-belief", "--bins", "2") == 0
+    columns = {"alpha", "kappa", "log_evidence[myopic]", "repeat_modulation"}
+    assert columns <= set(pd.read_csv(tmp_path / "out" / "subjects.csv"))
+    page = (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert "do not pin down each subject’s perceived control" in page
+    assert "<h2>Repeat modulation</h2>" in page
