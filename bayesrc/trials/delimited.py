@@ -54,7 +54,7 @@ def read_delimited(raw: bytes, file: str, wanted: Wanted) -> Piece:
     for _ in range(ends[at]):
         text.readline()
     cells = _parse(text, separator, len(names), file, at + 1)
-    piece = Piece(cells.set_axis(names, axis=1), file, header_row=at + 1)
+    piece = Piece(cells.set_axis(names, axis=1), file, header_row=at + 1, separator=separator)
     if b'"' in raw:
         _refuse_stray_quote(piece, separator)
     _refuse_cut_row(file, raw[-100_000:].decode(text.encoding, "ignore"), separator, rows[at])

@@ -107,7 +107,7 @@ def _tidy(column: pd.Series) -> pd.Series:
         codes, cells = pd.factorize(column)
     if cells.dtype != "str":
         cells = [cell_text(cell).encode(errors="replace").decode() for cell in cells]
-    text = normalized(pd.Series(cells, dtype="str").str.strip(), "NFC")
+    text = normalized(pd.Series(cells, dtype="str").str.strip("\0").str.strip(), "NFC")
     new_codes, categories = pd.factorize(text.where(text != ""))
     small = np.append(new_codes, -1).astype(np.min_scalar_type(-len(new_codes) - 1))
     return text_column(small[codes], categories)

@@ -16,7 +16,7 @@ EMPTY_NUMBERS = ("", "na", "nan", "n/a", "#n/a", "null", "none")
 
 _WHOLE_WITH_POINT = re.compile(r"-?(0|[1-9]\d*)\.0+")
 # As numpy.savetxt and MATLAB write every number.
-_EXPONENT = re.compile(r"-?[0-9]\.[0-9]+[eE][-+][0-9]{2}")
+_EXPONENT = re.compile(r"-?[0-9](\.[0-9]+)?[eE][-+][0-9]{1,2}")
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
 

@@ -31,6 +31,7 @@ class Piece:
     part: str = ""
     header_row: int = 0
     from_name: dict[str, str] = field(default_factory=dict)
+    separator: str = ""
 
     @property
     def name(self) -> str:

@@ -14,7 +14,7 @@ from bayesrc.trials import joining, limits
 from bayesrc.trials.formats import with_named_index
 from bayesrc.trials.labels import BLANK, EMPTY_NUMBERS, encode, hashable
 from bayesrc.trials.names import Wanted, option
-from bayesrc.trials.numerals import MARKS, Readings
+from bayesrc.trials.numerals import Readings
 from bayesrc.trials.pieces import Origins, Piece, name_rows
 from bayesrc.trials.sources import read_path
 from bayesrc.trials.text import is_text
@@ -34,6 +34,8 @@ class Table:
         Where the positions lie in files; None for a DataFrame.
     decimal
         The decimal mark, if the user declared it.
+    semicolons
+        Whether they divide the cells, as they do where spreadsheets write decimal commas.
     from_names
         The columns that came from files' names, and not from their rows.
     left_out
@@ -44,6 +46,7 @@ class Table:
     rows: Ints
     origins: Origins | None = None
     decimal: str | None = None
+    semicolons: bool = False
     from_names: tuple[str, ...] = ()
     left_out: tuple[tuple[str, Ints], ...] = ()
 
@@ -59,7 +62,9 @@ class Table:
     def of(cls, pieces: Sequence[Piece], wanted: Wanted) -> "Table":
         """The rows of these pieces, one after another."""
         cells = joining.join(pieces, wanted)
-        return cls(cells, np.arange(len(cells), dtype=np.int32), Origins.of(pieces))
+        rows = np.arange(len(cells), dtype=np.int32)
+        semicolons = any(piece.separator == ";" for piece in pieces)
+        return cls(cells, rows, Origins.of(pieces), semicolons=semicolons)
 
     @property
     def name(self) -> str:
@@ -209,11 +214,16 @@ class Table:
             if not pd.api.types.is_numeric_dtype(self.cells[other]):
                 marks |= Readings.of(self.distinct(other)[1][:1000]).proven_marks
         if (np.abs(readings.comma) > np.abs(readings.point)).any():
-            # 1.250 is taken at face value, unless the table's only decimals have commas.
-            return None if marks == {","} else MARKS[0]
+            # 1.250 is taken at face value, unless all signs point to decimal commas.
+            return None if "." not in marks and (marks or self.semicolons) else "."
         return marks.pop() if len(marks) == 1 else None
 
     def _refuse_empty(self, name: str, faulty: Bools) -> None:
+        if faulty.any() and self.blank(name).all():
+            raise InputError(
+                f"The column {name!r} is empty in every row. Name another for its role or, to do "
+                f"without one, give that option an empty name, as in {option('state', '')}."
+            )
         if faulty.any():
             raise InputError(
                 f"The column {name!r} is empty in {self.where(faulty)}. Fill it in or, if such "

@@ -192,7 +192,7 @@ def test_a_row_is_named_as_a_spreadsheet_numbers_it(csv):
 
 
 def test_stray_spaces_and_separate_accents_make_no_new_label(csv):
-    text = 'subject, action, reward,\nZoe\u0308 , "a, b", 1,\n\u00a0Zoë,c ,0,\n'
+    text = 'subject, action, reward,\nZoe\u0308 \0, "a, b", 1,\n\u00a0Zoë,c ,0,\n'
     trials = brc.read_trials(csv(text))
     assert (list(trials.subjects), trials.task.actions) == (["Zoë"], ("a, b", "c"))
     assert trials.covariates.empty
@@ -206,7 +206,7 @@ def test_stray_spaces_and_separate_accents_make_no_new_label(csv):
         (["1,250", "1"], "0,31", {}, [1.25, 1]),
         (["1,250", "1"], "0.31", {}, [1250, 1]),
         (["1,250", "1"], "x", {"decimal": ","}, [1.25, 1]),
-        (["1.250", "1"], "x", {}, [1.25, 1]),
+        (["1.250", "1"], "0.31", {}, [1.25, 1]),
         (["1.250", "1"], "0,31", {"decimal": ","}, [1250, 1]),
         (["1.250,5", "1\u00a0250"], "x", {}, [1250.5, 1250]),
         (["−1", "+1e2"], "x", {}, [-1, 100]),
@@ -232,7 +232,9 @@ def test_labels_in_exponent_notation_are_numbers(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("action;reward;rt\nL;1.250;0,3\nR;1;0,4\n", "decimal mark or a thousands mark"),
+        ("action;reward\nL;2.000\nR;1\n", "decimal mark or a thousands mark"),
+        ("action\treward\trt\nL\t1.250\t0,3\nR\t1\t0,4\n", "decimal mark or a thousands"),
+        ("participant,action,reward\n,L,1\n,R,0\n", "'participant' is empty in every row"),
         ("1,2,0\n2,1,1\n", "no header"),
         ("1,L,1\ntrial,action,reward\n2,R,0\n", "below rows that look like trials"),
         ("action,reward\nL,1\nR,0,5\n", "Row 3 of trials.csv has more cells"),
