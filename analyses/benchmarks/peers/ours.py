@@ -72,7 +72,7 @@ def _repeated(call: Callable[[int], Any], keep: Callable[[Any], Any]) -> Runs:
     while len(calls) < _MOST_SEEDS and sum(done.seconds for done in calls) < _PATIENCE:
         done = timed(call, len(calls))
         calls.append(Timed(keep(done.value), done.seconds, done.cpu_seconds))
-    return Runs(calls, first - calls[0].seconds)
+    return Runs(calls, max(first - calls[0].seconds, 0))
 
 
 def _draws(study: Study, result: xr.DataTree, pooled: bool) -> Draws:

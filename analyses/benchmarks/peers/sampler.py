@@ -60,19 +60,25 @@ class Sampler(ABC):
         """A chain for each seed, one after another."""
 
 
-def by_nutpie(model: Any, seeds: list[int], settings: Settings) -> Chains:
-    """Sample a compiled model whose one variable is `point`."""
-    import nutpie
+class NutpieSampler(Sampler):
+    @abstractmethod
+    def model_of(self, part: int) -> Any:
+        """A compiled model whose one variable is `point`."""
 
-    trace = nutpie.sample(
-        model,
-        tune=settings.tune,
-        draws=settings.draws,
-        chains=len(seeds),
-        seed=seeds[0],
-        cores=1,
-        save_warmup=False,
-        progress_bar=False,
-    )
-    stats, points = trace["sample_stats"], trace["posterior"]["point"].to_numpy()
-    return Chains(points, int(stats["n_steps"].sum()), int(stats["diverging"].sum()))
+    def sample(self, part: int, seeds: list[int]) -> Chains:
+        import nutpie
+
+        trace = nutpie.sample(
+            self.model_of(part),
+            tune=self.settings.tune,
+            draws=self.settings.draws,
+            chains=len(seeds),
+            seed=seeds[0],
+            cores=1,
+            # A subject's parameters are correlated, and this takes a fraction of the gradients.
+            adaptation="low_rank",
+            save_warmup=False,
+            progress_bar=False,
+        )
+        stats, points = trace["sample_stats"], trace["posterior"]["point"].to_numpy()
+        return Chains(points, int(stats["n_steps"].sum()), int(stats["diverging"].sum()))

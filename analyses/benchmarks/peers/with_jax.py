@@ -13,7 +13,7 @@ from jax.scipy.stats import norm
 from peers import jax_models
 from peers.clock import seconds_a_call, timed
 from peers.layout import Lanes
-from peers.sampler import Chains, Probe, Sampler, Settings, by_nutpie
+from peers.sampler import Chains, NutpieSampler, Probe, Sampler, Settings
 from peers.studies import Posterior, Study
 
 
@@ -98,7 +98,7 @@ class NumPyro(_WithJax):
         return Chains(points, int(steps.sum()), int(diverging.sum()))
 
 
-class Nutpie(_WithJax):
+class Nutpie(_WithJax, NutpieSampler):
     """What PyMC's JAX backend does, with the scan written by hand."""
 
     def compile(self, form: int) -> float:
@@ -119,5 +119,5 @@ class Nutpie(_WithJax):
         )
         return made.seconds
 
-    def sample(self, part: int, seeds: list[int]) -> Chains:
-        return by_nutpie(self.model.with_data(leaves=self.leaves[part]), seeds, self.settings)
+    def model_of(self, part: int) -> Any:
+        return self.model.with_data(leaves=self.leaves[part])

@@ -8,11 +8,12 @@ import nutpie
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
 from peers.clock import seconds_a_call, timed
 from peers.layout import Arrays, Lanes
-from peers.sampler import Chains, Probe, Sampler, by_nutpie
+from peers.sampler import NutpieSampler, Probe
 
 type Tensors = dict[str, Any]
 
@@ -74,7 +75,7 @@ def _arrays(lanes: Lanes) -> Arrays:
     return {name: np.ascontiguousarray(array) for name, array in arrays.items()}
 
 
-class PyMC(Sampler):
+class PyMC(NutpieSampler):
     def model(self) -> pm.Model:
         posterior, normal = self.posterior, partial(pm.logp, pm.Normal.dist())
         with pm.Model() as model:
@@ -102,10 +103,12 @@ class PyMC(Sampler):
         return Probe(float(function(point)[0]), seconds_a_call(partial(function, point)))
 
     def compile(self, form: int) -> float:
-        start = {"point": self.posterior.start(0)}
-        made = timed(lambda: nutpie.compile_pymc_model(self.model(), initial_points=start))
+        model, start = self.model(), {"point": self.posterior.start(0)}
+        made = timed(nutpie.compile_pymc_model, model, initial_points=start, jitter_rvs=set())
+        self.read = {variable.name for variable in ancestors(model.potentials)}
         self.compiled = made.value
         return made.seconds
 
-    def sample(self, part: int, seeds: list[int]) -> Chains:
-        return by_nutpie(self.compiled.with_data(**_arrays(self.parts[part])), seeds, self.settings)
+    def model_of(self, part: int) -> Any:
+        arrays = _arrays(self.parts[part])
+        return self.compiled.with_data(**{name: arrays[name] for name in self.read & set(arrays)})
