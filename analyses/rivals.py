@@ -1,4 +1,4 @@
-"""Every suitable model on collins2018, and the rivals on three harder data sets.
+"""Do the rival models have a proper MAP on data with noisy, graded or continuous rewards?
 
 Name some data sets as arguments to run only those.
 """
@@ -11,34 +11,19 @@ import bayesrc as brc
 from bayesrc import models as m
 
 MODELS = {
-    "random": m.RandomChoice(),
-    "win-stay, lose-shift": m.WinStayLoseShift(),
     "delta rule": m.DeltaRule(),
     "two rates": m.TwoRates(),
-    "forgetting": m.Forgetting(),
-    "lagged regression": m.LaggedRegression(),
     "actor-critic": m.ActorCritic(),
-    "capacity-limited": m.CapacityLimitedActorCritic(),
     "RLWM": m.RLWM(),
 }
 HARDER = "mcdougle-collins", "fontanesi2019", "schulz2020"
 
 
-def compare_all():
-    models = MODELS | {
-        "belief": m.DirichletBelief(),
-        "delta rule, kernel": m.DeltaRule() + m.ChoiceKernel(),
-    }
-    compared = brc.compare(models, brc.load_dataset("collins2018"), tolerance=0.05)
-    total = compared.log_evidence.sum("subject").to_series()
-    print(brc.summarize(compared), (total - total.max()).round().to_string(), sep="\n", flush=True)
-
-
 def fit_each(name):
     trials = brc.load_dataset(name)
-    for label in "delta rule", "two rates", "actor-critic", "RLWM":
+    for label, model in MODELS.items():
         start = time.perf_counter()
-        diagnostics = brc.fit(MODELS[label], trials, method="map")["diagnostics"].to_dataset()
+        diagnostics = brc.fit(model, trials, method="map")["diagnostics"].to_dataset()
         print(
             f"{name}, {label}: a proper MAP for {int((diagnostics.problem == '').sum())} of "
             f"{len(trials.subjects)}, log-likelihood {diagnostics.loglik.sum():,.0f}, "
@@ -49,5 +34,5 @@ def fit_each(name):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", brc.ResultWarning)
-    for name in sys.argv[1:] or (*HARDER, "collins2018"):
-        compare_all() if name == "collins2018" else fit_each(name)
+    for name in sys.argv[1:] or HARDER:
+        fit_each(name)

@@ -1,0 +1,1 @@
+"""Both papers, reproduced on the public API. Run `python -m analyses.papers --help`."""
