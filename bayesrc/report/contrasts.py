@@ -12,7 +12,7 @@ from bayesrc.plots.estimates import CI_PROB, Interval, capitalised
 from bayesrc.plots.parameters import main_contrasts, plot_contrasts
 from bayesrc.report.blocks import Block, Cell, Finding, Picture, Table
 from bayesrc.report.study import Study
-from bayesrc.report.wording import cell, estimate, joined, probability_cell
+from bayesrc.report.wording import ABOVE_ZERO, cell, estimate, joined, probability_cell
 from bayesrc.workflow import tables
 
 _MOST_NAMED, _MOST_ROWS = 3, 24
@@ -172,6 +172,6 @@ def blocks(study: Study, pooled: xr.DataTree) -> list[Block]:
         ]
         for row in (found if len(found) <= _MOST_ROWS else found[main]).itertuples()
     ]
-    rest = f" The other {len(found) - len(rows):,} are in contrasts.csv." * (len(rows) < len(found))
+    rest = f" The other {len(found) - len(rows):,} are in the results." * (len(rows) < len(found))
     caption = f"Contrasts, with {CI_PROB:.0%} intervals that are not adjusted for their number."
-    return [pictures, Table(caption + rest, ["Contrast", "Difference", "P(> 0)"], rows)]
+    return [pictures, Table(caption + rest, ["Contrast", "Difference", ABOVE_ZERO], rows)]

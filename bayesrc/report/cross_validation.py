@@ -44,7 +44,7 @@ def section(study: Study) -> Section | None:
     ]
     unit, caption = (
         scored.attrs["leave_out"],
-        "Each model's score, as ArviZ's plot_compare draws it.",
+        "Each model's score less the best, with one standard error.",
     )
     blocks: list[Block] = [
         f"Each of {counted(scored.sizes['point'], unit)} is left out in turn and predicted from "

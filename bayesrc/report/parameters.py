@@ -185,13 +185,16 @@ def _group_table(study: Study, pooled: xr.DataTree) -> Table:
     posterior = pooled["posterior"].dataset
     for name in study.parameters:
         for level, value in typical_values(pooled, name)[1].items():
-            rows.append([indexed(name, level), "Typical subject", cell(value)])
+            rows.append([indexed(name, level), cell(value)])
     for name in (name for name in study.parameters if f"{name}_sd" in posterior):
         spread = posterior[f"{name}_sd"]
         _, levels, draws = by_level(spread, "chain", "draw")
-        meaning = f"SD between subjects, of {spread.attrs.get('scale', name)}"
+        meaning = f"on the scale of {spread.attrs.get('scale', name)}"
         for level, values in zip(levels, draws, strict=True):
             if np.isfinite(values).all():
-                rows.append([indexed(name, level), meaning, cell(Interval.of_draws(values))])
-    caption = f"The hierarchy’s estimates, with {CI_PROB:.0%} intervals."
-    return Table(caption, ["Parameter", "Quantity", "Estimate"], rows)
+                label = Cell(f"SD of {indexed(name, level)}", meaning)
+                rows.append([label, cell(Interval.of_draws(values))])
+    caption = (
+        f"A typical subject’s values and the SDs between subjects, with {CI_PROB:.0%} intervals."
+    )
+    return Table(caption, ["Parameter", "Estimate"], rows)

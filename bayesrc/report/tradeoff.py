@@ -15,6 +15,7 @@ from bayesrc.plots.tradeoff import plot_bias, plot_tradeoff
 from bayesrc.report.blocks import Block, Cell, Finding, Notes, Picture, Section, Table
 from bayesrc.report.study import Study
 from bayesrc.report.wording import (
+    ABOVE_ZERO,
     at_level,
     cell,
     estimate,
@@ -204,7 +205,7 @@ def _difference_table(study: Study, placed: xr.Dataset) -> Table:
     return Table(
         f"Differences between groups, with {placed.attrs['ci_prob']:.0%} intervals that are not "
         "adjusted for their number.",
-        [study.group, f"Complexity ({units})", "P(> 0)", "Bias beyond the agent's", "P(> 0)"],
+        [study.group, f"Complexity ({units})", ABOVE_ZERO, "Bias beyond the agent's", ABOVE_ZERO],
         list(zip(names, *columns, strict=True)),
     )
 

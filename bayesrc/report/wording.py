@@ -8,7 +8,8 @@ from bayesrc.errors import listing
 from bayesrc.plots.estimates import CI_PROB, Interval
 from bayesrc.report.blocks import Cell
 
-MISSING = "–"
+MISSING, _UNBROKEN = "–", "\N{NO-BREAK SPACE}"
+ABOVE_ZERO = f"P(>{_UNBROKEN}0)"
 
 
 def number(value: float, decimals: int | None = None) -> str:
@@ -55,7 +56,7 @@ def probability(value: float) -> str:
 
 def probability_cell(value: float) -> Cell:
     """A probability in a table."""
-    text = probability(value).replace("above", ">").replace("below", "<")
+    text = probability(value).replace("above ", f">{_UNBROKEN}").replace("below ", f"<{_UNBROKEN}")
     return Cell(MISSING if math.isnan(value) else text)
 
 
