@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from bayesrc.errors import InputError, listing
@@ -25,28 +26,17 @@ from bayesrc.plots.style import (
 from bayesrc.results import part_of
 
 type Result = xr.Dataset | xr.DataTree
-type Panels = Axes | Sequence[Axes] | np.ndarray
+type Panels = Axes | Sequence[Axes] | np.ndarray | Figure
 
 _PANEL_INCHES, _MOST_COLUMNS = 3.3, 4
 _UNITS = {"": "", "reward": " (reward)", "per reward": " (per unit of reward)"}
 
 
-def panel_grid(count: int, figure: Any = None) -> np.ndarray:
-    """Axes for this many panels, on a figure that is sized for them."""
-    rows = -(-count // _MOST_COLUMNS)
-    columns = -(-count // rows)
-    if figure is None:
-        from matplotlib import pyplot
-
-        figure = pyplot.figure(layout="constrained")
-    figure.set_size_inches(_PANEL_INCHES * columns + 0.4, _PANEL_INCHES * rows + 0.6)
-    return np.array([figure.add_subplot(rows, columns, at + 1) for at in range(count)])
-
-
 def plot_recovery(recovery: Result, ax: Panels | None = None, parameter: str | None = None) -> Any:
     """Each replicate's estimate and interval against its truth, in a panel for each parameter.
 
-    Returns an array of axes or, if one `parameter` is named, its axes alone. `ax` is the same.
+    Returns an array of axes or, if one `parameter` is named, its axes alone. `ax` takes the same,
+    or an empty figure to fill.
     """
     found = _dataset(recovery, "parameter_recovery", "leakage", "recover_parameters")
     return _in_panels(found.isel(replicate=found.included), "parameter", parameter, ax, _recovery)
@@ -110,9 +100,11 @@ def _calibration(ax: Axes, own: xr.Dataset) -> Keys:
     return {f"Family-wise {100 * (1 - own.attrs['level']):g}% band": Patch(color="0.87")}
 
 
-def plot_confusion(recovery: Result, ax: Axes | None = None) -> Axes:
+def plot_confusion(recovery: Result, ax: Axes | Figure | None = None) -> Axes:
     """For each true model, the share of its subjects that each fitted model wins."""
-    found, ax = _dataset(recovery, "model_recovery", "confusion", "recover_models"), axes_or_new(ax)
+    found = _dataset(recovery, "model_recovery", "confusion", "recover_models")
+    side = max(4.4, 2 + 0.55 * found.sizes["model"])
+    ax = _one_panel(ax, side + 1.4, side)
     shares = found.confusion.transpose("true_model", "model").to_numpy()
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), share in np.ndenumerate(shares):
@@ -129,22 +121,26 @@ def plot_confusion(recovery: Result, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_sensitivity(sensitivity: Result, ax: Axes | None = None) -> Axes:
+def plot_sensitivity(sensitivity: Result, ax: Axes | Figure | None = None) -> Axes:
     """Each parameter's sensitivity to the prior and to the likelihood, with a point a subject."""
     found = _dataset(sensitivity, "sensitivity", "prior_sensitivity", "prior_sensitivity")
-    ax, rows = axes_or_new(ax), np.arange(found.sizes["parameter"])
+    rows = np.arange(found.sizes["parameter"])
+    ax = _one_panel(ax, 7, 1.8 + 0.45 * len(rows))
     count = found.sizes.get("subject", 1)
     keys: Keys = {}
     scatter = np.linspace(-0.1, 0.1, count) if count > 1 else np.zeros(1)
     for index, (name, offset) in enumerate({"prior": -0.17, "likelihood": 0.17}.items()):
         values = found[f"{name}_sensitivity"].transpose("parameter", ...).to_numpy()
-        height, style = rows[:, None] + offset + scatter, series_style(1 - index)
+        height, style = rows[:, None] + offset * (count > 1) + scatter, series_style(1 - index)
         size, alpha = (36, 1.0) if count == 1 else (14, 0.6) if count < 200 else (5, 0.3)
         ax.scatter(values.ravel(), height.ravel(), size, alpha=alpha, linewidths=0, **style)
         keys[f"To the {name}"] = key(**style)
     ax.axvline(found.attrs["threshold"], color=GREY, linestyle="--", linewidth=1)
     keys["Threshold"] = key(linestyle="--")
-    label_rows(ax, found.parameter.to_numpy().tolist())
+    # The space lets a long name wrap before its level.
+    label_rows(ax, [name.replace("[", " [", 1) for name in found.parameter.to_numpy()])
+    ax.grid(axis="y", color="0.92")
+    ax.set_axisbelow(True)
     ax.set_xlim(left=-0.02 * ax.get_xlim()[1])
     ax.set_xlabel("Sensitivity (distance moved per doubling of the power)")
     legend_below(ax, keys)
@@ -168,7 +164,8 @@ def _power(ax: Axes, own: xr.Dataset) -> Keys:
     # Side by side, so that intervals do not hide each other.
     step = 0.02 * (np.ptp(sizes) or sizes[0])
     for index, (length, dashes) in enumerate(zip(lengths, cycle(DASHES))):
-        line, style = own.sel(trials=length), series_style(index) | {"linestyle": dashes}
+        line, style = own.sel(trials=length), series_style(index)
+        style["linestyle"] = dashes
         x = sizes + step * (index - (len(lengths) - 1) / 2)
         ax.vlines(x, line.power_lower, line.power_upper, style["color"], linewidth=1, alpha=0.5)
         ax.plot(x, line.power, markersize=5, **style)
@@ -191,6 +188,27 @@ def _dataset(result: Result, part: str, mark: str, function: str) -> xr.Dataset:
     return found
 
 
+def _sized(figure: Figure | None, width: float, height: float) -> Figure:
+    """The given figure or a new one, with this size in inches."""
+    if figure is None:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure(layout="constrained")
+    figure.set_size_inches(width, height)
+    return figure
+
+
+def _one_panel(ax: Axes | Figure | None, width: float, height: float) -> Axes:
+    return axes_or_new(ax if isinstance(ax, Axes) else _sized(ax, width, height).add_subplot())
+
+
+def _grid(figure: Figure | None, count: int) -> list[Axes]:
+    rows = -(-count // _MOST_COLUMNS)
+    columns = -(-count // rows)
+    figure = _sized(figure, _PANEL_INCHES * columns + 0.6, _PANEL_INCHES * rows + 0.6)
+    return [figure.add_subplot(rows, columns, at + 1) for at in range(count)]
+
+
 def _in_panels(
     found: xr.Dataset,
     dimension: str,
@@ -205,7 +223,7 @@ def _in_panels(
             f"There is no {dimension} {only!r}. There are: {listing(labels, most=30)}."
         )
     labels = labels if only is None else [only]
-    axes = panel_grid(len(labels)) if ax is None else np.ravel(np.array(ax, object))
+    axes = np.array(_grid(ax, len(labels)) if isinstance(ax, Figure | None) else ax, object).ravel()
     if len(axes) != len(labels):
         raise InputError(
             f"Give axes for each of {listing(labels)}, or name one with the {dimension} option."

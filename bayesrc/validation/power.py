@@ -148,7 +148,7 @@ def _with_difference(
                 f"finite spread. Give {name} a distribution, or take the truths from a fit."
             )
         if shift:
-            values[np.ix_(second, slots)] = link.value(linked[second] + shift)
+            values[np.flatnonzero(second)[:, None], slots] = link.value(linked[second] + shift)
         columns["difference"].append(float(shift))
         columns["effect_size"].append(shift / spread if shift else 0.0)
         columns["typical"].append(link.value(typical + np.array([0, shift])))

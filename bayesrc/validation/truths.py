@@ -198,4 +198,6 @@ def _shown(value: Any) -> str:
     if _is_distribution(value):
         return f"~ {shown(value)}"
     is_short = np.isscalar(value) or (isinstance(value, Mapping) and len(value) <= 10)
-    return f"= {value if np.isscalar(value) else shown(value)}" if is_short else "as given"
+    return (
+        f"= {shown(value) if isinstance(value, Mapping) else value!s}" if is_short else "as given"
+    )

@@ -71,7 +71,7 @@ def two_group_studies(
         else:
             found, problem = _posterior(population, quantiles, luck)
         if study.failed.any():
-            problem = f"{UNPLAYABLE} for {counted(study.failed.sum(), 'subject')}; {problem}"
+            problem = f"{UNPLAYABLE} for {counted(int(study.failed.sum()), 'subject')}; {problem}"
         interval = np.array([found.get(name, np.full(3, np.nan)) for name in names]).T
         return {"interval": interval, "problem": problem.removesuffix("; ")}
 

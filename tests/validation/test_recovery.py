@@ -8,7 +8,6 @@ import bayesrc as brc
 from bayesrc import tasks
 from bayesrc.modeling import Model, Real, RecentChoices, log
 from bayesrc.models import DeltaRule, KnownValues, RandomChoice
-from bayesrc.plots.validation import panel_grid
 from bayesrc.validation import study
 from bayesrc.validation.study import simulate_study
 
@@ -62,7 +61,7 @@ def test_a_parameter_that_the_player_fixes_is_recovered_at_each_level():
     assert (own.truth == -1).all()
     assert abs(own.bias).max() < 0.25
     figure = Figure()
-    axes = brc.plot_recovery(result, panel_grid(4, figure))
+    axes = brc.plot_recovery(result, figure)
     assert axes[0].get_xlabel() == "Truth (per unit of reward)"
     assert brc.plot_recovery(result, Figure().add_subplot(), "tau[3]").get_title()[:6] == "tau[3]"
     with pytest.raises(brc.InputError, match="Give axes for each"):
