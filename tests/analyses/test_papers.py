@@ -10,12 +10,14 @@ import pytest
 import xarray as xr
 
 import bayesrc as brc
+from bayesrc.models import DeltaRule
 from bayesrc.planning import BeliefBandit
+from bayesrc.tasks import SetSizeLearning
 
 sys.path.append(str(Path(__file__).parents[2]))
 
 from analyses.papers import __main__ as command
-from analyses.papers import agents, extension, stand_ins
+from analyses.papers import agents, extension
 from analyses.papers.page import DOCS, Page
 from analyses.papers.run import Run
 
@@ -77,7 +79,9 @@ def test_the_stand_ins_tau_is_recovered(written):
 
 
 def test_optimal_agents_earn_what_people_do_with_less_bias():
-    people = stand_ins.learning_study()
+    # With two stimuli one action never pays, and only optimal agents know to leave it alone.
+    task, params = SetSizeLearning(set_sizes=[2], visits=30), {"beta": 2, "learning_rate": 0.4}
+    people = brc.simulate(DeltaRule(tau=0), task, params, subjects=8)
     theirs, matched = (
         brc.tradeoff(trials)[["reward", "bias", "optimal_bias"]].to_pandas().mean()
         for trials in (people, agents.optimal(people))
@@ -130,7 +134,7 @@ def test_a_table_without_a_place_on_the_page_is_an_error(tmp_path):
 
 @pytest.mark.parametrize("path", SOURCES, ids=lambda path: path.name)
 def test_scripts_use_only_the_public_api(path):
-    public = "bayesrc", "bayesrc.modeling", "bayesrc.models", "bayesrc.planning"
+    public = "bayesrc", "bayesrc.modeling", "bayesrc.models", "bayesrc.planning", "bayesrc.tasks"
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.ImportFrom) and node.level == 0:
             assert node.module in public or not node.module.startswith("bayesrc")

@@ -27,7 +27,8 @@ OPTIONS = [
 
 @pytest.fixture(scope="module")
 def trials():
-    return learning_study().select([0])
+    study = learning_study()
+    return study.select(study.subjects[:1])
 
 
 def largest_move(model, trials, prepare=lambda trials: trials):
