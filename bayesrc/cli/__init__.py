@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 
 import bayesrc as brc
@@ -90,8 +89,6 @@ def _parser(only_typed: bool = False) -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=version("bayesrc"))
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name in _COMMANDS.split():
-        if not find_spec(f"bayesrc.cli.{name}"):
-            continue
         module = import_module(f"bayesrc.cli.{name}")
         command = commands.add_parser(
             name,

@@ -47,7 +47,9 @@ def finish_with_report(
 
     Give `begin` the name `REPORT` too.
     """
+    from bayesrc.report.outline import findings
     from bayesrc.report.page import report_files
 
     others = output.filled(results, files)
-    return finish(options, results, report_files(recorded(options, results)) | others)
+    reply = finish(options, results, report_files(recorded(options, results)) | others)
+    return Reply(reply.text, reply.facts | {"findings": findings(results) if options.json else []})

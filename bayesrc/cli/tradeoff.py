@@ -5,7 +5,9 @@ import argparse
 import bayesrc as brc
 from bayesrc.cli.data import add_data, read
 from bayesrc.cli.options import add_output, add_running, given
-from bayesrc.cli.running import Reply, begin, finish
+from bayesrc.cli.report import finish_with_report
+from bayesrc.cli.running import Reply, begin
+from bayesrc.report.files import REPORT
 from bayesrc.workflow import output
 
 PURPOSE = "measure each subject's complexity, reward and bias, without fitting a model"
@@ -25,7 +27,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Reply:
     files = [output.SUBJECTS, output.FRONTIER]
-    begin(options, files)
+    begin(options, [*files, REPORT])
     trials = read(options)
     import xarray as xr
 
@@ -36,4 +38,4 @@ def run(options: argparse.Namespace) -> Reply:
     placed = brc.tradeoff(trials, by, **given(options, "group", "units", "seed", "workers"))
     results = xr.DataTree.from_dict({"tradeoff": placed})
     results.attrs = stored(trials)
-    return finish(options, results, output.filled(results, files))
+    return finish_with_report(options, results, files)
