@@ -46,9 +46,9 @@ class Row:
 ROWS = {
     "delta-rule": Row("Hierarchy, delta rule", "collins2014", studies.delta_rule, 100),
     "known-values": Row("Hierarchy, known values", "steyvers2019", studies.known_values, 100, 100),
-    "lagged": Row("Hierarchy, lagged regression", "collins2018", studies.lagged_regression, 10),
-    "continuous": Row("Hierarchy, continuous rewards", "schulz2020", studies.delta_rule, 10),
-    "actor-critic": Row("Hierarchy, actor-critic", "collins2014", studies.actor_critic, 3, 30),
+    "lagged": Row("Hierarchy, lagged regression", "collins2018", studies.lagged_regression, 10, 32),
+    "continuous": Row("Hierarchy, continuous rewards", "schulz2020", studies.delta_rule, 10, 24),
+    "actor-critic": Row("Hierarchy, actor-critic", "collins2014", studies.actor_critic, 3, 20),
     "posteriors": Row(
         "Each subject's posterior", "collins2018", studies.delta_rule, 20, contest=sampling.separate
     ),

@@ -8,7 +8,6 @@ import nutpie
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
 from peers.clock import seconds_a_call, timed
@@ -105,10 +104,10 @@ class PyMC(NutpieSampler):
     def compile(self, form: int) -> float:
         model, start = self.model(), {"point": self.posterior.start(0)}
         made = timed(nutpie.compile_pymc_model, model, initial_points=start, jitter_rvs=set())
-        self.read = {variable.name for variable in ancestors(model.potentials)}
         self.compiled = made.value
         return made.seconds
 
     def model_of(self, part: int) -> Any:
         arrays = _arrays(self.parts[part])
-        return self.compiled.with_data(**{name: arrays[name] for name in self.read & set(arrays)})
+        read = arrays.keys() & {variable.name for variable in self.compiled.shared_var_keys}
+        return self.compiled.with_data(**{name: arrays[name] for name in read})

@@ -49,7 +49,8 @@ def built(program: str, likelihood: str, programs: Path) -> tuple[cmdstanpy.CmdS
             _build_shared_parts()
             options = {"stanc_options": {"O1": True}, "cpp_options": dict(_MAKE_OPTIONS)}
             made = timed(cmdstanpy.CmdStanModel, stan_file=path, **options)
-            record.write_text(json.dumps([Path(made.value.exe_file).name, made.seconds]))
+            # One process at a time compiles, so this is the wait on an idle machine.
+            record.write_text(json.dumps([Path(made.value.exe_file).name, made.cpu_seconds]))
     executable, seconds = json.loads(record.read_text())
     return cmdstanpy.CmdStanModel(exe_file=programs / executable), seconds
 
