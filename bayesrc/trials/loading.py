@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from bayesrc.errors import InputError, counted
-from bayesrc.trials import joining, screening
+from bayesrc.trials import screening
 from bayesrc.trials.columns import Roles, find_roles, taken, usual_column
+from bayesrc.trials.files import joining
+from bayesrc.trials.files.pieces import Piece
+from bayesrc.trials.files.sources import read_path
 from bayesrc.trials.names import Wanted
 from bayesrc.trials.numerals import MARKS
-from bayesrc.trials.pieces import Piece
 from bayesrc.trials.selection import Condition, select
-from bayesrc.trials.sources import read_path
 from bayesrc.trials.table import Source, Table, as_path
 
 _ABOVE_HEADER = "above the header"

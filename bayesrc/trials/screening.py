@@ -8,8 +8,8 @@ import pandas as pd
 from bayesrc.arrays import Bools
 from bayesrc.errors import InputError
 from bayesrc.trials.columns import Roles
+from bayesrc.trials.files.pieces import cell_text
 from bayesrc.trials.names import option
-from bayesrc.trials.pieces import cell_text
 from bayesrc.trials.selection import suggestion
 from bayesrc.trials.table import Table
 

@@ -10,13 +10,14 @@ import pandas as pd
 
 from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.errors import InputError, listing
-from bayesrc.trials import joining, limits
-from bayesrc.trials.formats import with_named_index
+from bayesrc.trials import limits
+from bayesrc.trials.files import joining
+from bayesrc.trials.files.formats import with_named_index
+from bayesrc.trials.files.pieces import Origins, Piece, name_rows
+from bayesrc.trials.files.sources import read_path
 from bayesrc.trials.labels import BLANK, EMPTY_NUMBERS, encode, hashable
 from bayesrc.trials.names import Wanted, option
 from bayesrc.trials.numerals import Readings
-from bayesrc.trials.pieces import Origins, Piece, name_rows
-from bayesrc.trials.sources import read_path
 from bayesrc.trials.text import is_text
 
 type Source = str | os.PathLike[str] | pd.DataFrame

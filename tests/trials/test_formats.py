@@ -9,7 +9,8 @@ from scipy.io import savemat
 
 import bayesrc as brc
 from bayesrc import InputError
-from bayesrc.trials import delimited, limits
+from bayesrc.trials import limits
+from bayesrc.trials.files import delimited
 
 
 def same(path, table, **options):

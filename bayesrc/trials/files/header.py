@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from bayesrc.errors import InputError
+from bayesrc.trials.files.pieces import Piece, distinct_names
 from bayesrc.trials.names import Wanted
-from bayesrc.trials.pieces import Piece, distinct_names
 
 type Rows = Sequence[Sequence[str]]
 

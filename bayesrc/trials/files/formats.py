@@ -17,11 +17,11 @@ import pandas as pd
 
 from bayesrc.errors import InputError, listing
 from bayesrc.trials import limits
-from bayesrc.trials.delimited import open_text, read_delimited
-from bayesrc.trials.header import below_header
+from bayesrc.trials.files.delimited import open_text, read_delimited
+from bayesrc.trials.files.header import below_header
+from bayesrc.trials.files.nested import nested_tables
+from bayesrc.trials.files.pieces import Piece, cell_text, distinct_names
 from bayesrc.trials.names import Wanted, option
-from bayesrc.trials.nested import nested_tables
-from bayesrc.trials.pieces import Piece, cell_text, distinct_names
 
 type Tables = dict[str, list[Piece]]
 

@@ -12,9 +12,9 @@ import charset_normalizer
 import pandas as pd
 
 from bayesrc.errors import InputError
-from bayesrc.trials.header import ROWS_SEARCHED, check_header, likeliest_header
+from bayesrc.trials.files.header import ROWS_SEARCHED, check_header, likeliest_header
+from bayesrc.trials.files.pieces import Piece, distinct_names
 from bayesrc.trials.names import Wanted
-from bayesrc.trials.pieces import Piece, distinct_names
 from bayesrc.trials.text import stacked, text_column
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]

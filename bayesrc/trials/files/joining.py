@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from bayesrc.errors import InputError, listing
+from bayesrc.trials.files.pieces import Piece, cell_text
+from bayesrc.trials.files.sources import leaving_out
 from bayesrc.trials.names import Wanted, option
-from bayesrc.trials.pieces import Piece, cell_text
-from bayesrc.trials.sources import leaving_out
 from bayesrc.trials.text import normalized, text_column
 
 _RUN = re.compile(r"(run|block|ses|sess|session|day|part|visit)[-_ ]?([0-9]+)", re.IGNORECASE)

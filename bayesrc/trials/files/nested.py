@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from bayesrc.errors import InputError
-from bayesrc.trials.header import below_header
+from bayesrc.trials.files.header import below_header
+from bayesrc.trials.files.pieces import Piece, cell_text, distinct_names
 from bayesrc.trials.names import Wanted
-from bayesrc.trials.pieces import Piece, cell_text, distinct_names
 
 type Fields = dict[str, Any]
 

@@ -13,10 +13,10 @@ from pathlib import Path, PurePosixPath
 
 from bayesrc.errors import InputError, counted, listing
 from bayesrc.trials import limits
-from bayesrc.trials.formats import READERS, read_file, reading, suffix
+from bayesrc.trials.files.formats import READERS, read_file, reading, suffix
+from bayesrc.trials.files.pieces import Piece
 from bayesrc.trials.labels import natural_order
 from bayesrc.trials.names import Wanted, option
-from bayesrc.trials.pieces import Piece
 
 _LITTER = re.compile(r"(^|/)(\.|~\$|__MACOSX/)")
 _PROSE = re.compile(r"(readme|license|licence|changes)\b", re.IGNORECASE)

@@ -1,0 +1,1 @@
+"""From files and folders, in any format, to one table of cells."""
