@@ -73,7 +73,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("power").add_argument
     about = "the second group's shift on the log or logit scale, such as learning_rate=-0.5"
     add("--difference", metavar="NAME=SHIFT", **SEVERAL, help=about)
-    add("--subjects", type=int, metavar="N", **SEVERAL, help="in each group (default: 10 20 40)")
+    add("--subjects", type=int, metavar="N", **SEVERAL, help="in each group (default: 10 20)")
     add("--trials", type=int, metavar="N", **SEVERAL, help="a subject (default: the design's own)")
     models.add_definitions(parser)
     add_running(parser)

@@ -28,7 +28,7 @@ def power(
     difference: Mapping[str, float],
     truths: Truths = None,
     *,
-    subjects: int | Sequence[int] = (10, 20, 40),
+    subjects: int | Sequence[int] = (10, 20),
     trials: int | Sequence[int] | None = None,
     replicates: int = 20,
     method: Literal["hierarchical", "map"] = "hierarchical",
