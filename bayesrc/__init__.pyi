@@ -53,6 +53,7 @@ from .validation.model_recovery import recover_models as recover_models
 from .validation.power import power as power
 from .validation.recovery import recover_parameters as recover_parameters
 from .validation.sensitivity import prior_sensitivity as prior_sensitivity
+from .validation.study import simulate_study as simulate_study
 from .workflow.analysis import analyze as analyze
 from .workflow.explanations import compare_explanations as compare_explanations
 from .workflow.summary import summarize as summarize
