@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from bayesrc.errors import InputError, counted
+from bayesrc.errors import InputError, counted, listing
 from bayesrc.trials import screening
 from bayesrc.trials.columns import Roles, find_roles, taken, usual_column
 from bayesrc.trials.files import joining
 from bayesrc.trials.files.pieces import Piece
 from bayesrc.trials.files.sources import read_path
-from bayesrc.trials.names import Wanted
+from bayesrc.trials.names import Wanted, usual_columns
 from bayesrc.trials.numerals import MARKS
 from bayesrc.trials.selection import Condition, select
 from bayesrc.trials.table import Source, Table, as_path
@@ -44,33 +45,43 @@ def load(
     sheet: str | None,
     decimal: str | None,
     blanks_declared: bool,
+    other_files: Sequence[Path],
 ) -> Loaded:
-    """`given` holds the columns that the user named. See `read_trials` for the rest."""
+    """`given` holds the columns that the user named, and `other_files` the other options' files.
+
+    See `read_trials` for the rest.
+    """
     if decimal not in (None, *MARKS):
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
     conditions = [Condition.parse(text) for text in rows]
-    participants, notes = None, []
+    participants, notes, pieces = None, [], []
     if isinstance(source, pd.DataFrame):
         if files or sheet is not None:
             raise InputError("The files and sheet options need a path.")
         table = Table.load(source)
     else:
         wanted = Wanted(("action", "reward"), given)
-        found = read_path(as_path(source), wanted, files, sheet)
+        found = read_path(as_path(source), wanted, files, sheet, other_files)
         mentioned = [name for names in given.values() for name in names]
         mentioned += [condition.column for condition in conditions]
         table, given = _with_names(Table.of(found.pieces, wanted), found.pieces, given, mentioned)
-        notes = found.notes
+        notes, pieces = found.notes, found.pieces
         if found.participants:
             participants = Table.of(found.participants, Wanted(("subject",)))
 
     table = screening.without_repeated_headers(replace(table, decimal=decimal))
     roles = find_roles(table, given)
+    if not {"subject", "trial", "block"} & {*roles, *given}:
+        screening.refuse_pasted_files(table)
     table = select(screening.without_footers(table, roles), conditions)
+    own = [n for n in taken(roles) if n not in (*roles.get("subject", []), *table.from_names)]
+    joining.require_in_each([pieces[at] for at in _pieces_in(table)], own)
     if marks := screening.missed_column(table, roles):
         roles["missed"] = [marks]
     else:
         table = screening.trial_rows(table, roles, blanks_declared)
+    if table.origins and (unused := np.delete(table.origins.names, _pieces_in(table)).tolist()):
+        notes.append(f"No trials in {counted(len(unused), 'table')}: {listing(unused)}.")
     notes += [note for role, note in _WITHOUT.items() if role not in roles]
     return Loaded(table, roles, participants, notes + _left_out_notes(table))
 
@@ -115,11 +126,26 @@ def _with_names(
     if len(pieces) > 1 and "subject" not in {*given, *added}:
         own = usual_column(table, "subject", taken(given, "subject"))
         if not own or table.cells[own[0]].isna().all():
-            joining.refuse_runs_as_subjects(columns[file])
+            joining.refuse_runs_as_subjects(columns[unit], unit, _one_block_each(table, given))
             added.add(unit)
             given = {**given, "subject": [unit]}
     new = {name: joining.by_piece(columns[name], pieces) for name in columns if name in added}
     return table.with_columns(new), given
+
+
+def _one_block_each(table: Table, given: Mapping[str, Sequence[str]]) -> bool:
+    """Whether each piece holds a single block, and not all the same one."""
+    blocks = usual_columns("block", table.cells) if "block" not in given else [given["block"]]
+    if table.origins is None or not blocks or blocks[0][0] not in table.cells:
+        return False
+    block = table.cells[blocks[0][0]]
+    return block.groupby(table.origins.piece_of(table.rows)).nunique().max() == 1 < block.nunique()
+
+
+def _pieces_in(table: Table) -> list[int]:
+    """The pieces that still have rows."""
+    starts = np.searchsorted(table.rows, table.origins.starts if table.origins else [])
+    return np.flatnonzero(np.diff(starts, append=len(table.rows))).tolist()
 
 
 def _left_out_notes(table: Table) -> list[str]:

@@ -12,7 +12,8 @@ _NUMBERED = "(id|idx|no|nr|num|number)?"
 _USUAL = {
     "subject": (
         f"(subject|subj|sub|participant){_NUMBERED}|id",
-        "prolific(pid|id)|workerid|pid|ppt",
+        "prolific(pid|id)|workerid|pid|ppt|(subject|subj|participant)(code|privateid)",
+        "(subject|subj|participant)(name|publicid)",
     ),
     "block": (f"block{_NUMBERED}",),
     "trial": ("trial(no|nr|num|number)?",),

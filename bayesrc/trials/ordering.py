@@ -11,7 +11,8 @@ from bayesrc.arrays import Bools, Floats, Ints
 from bayesrc.errors import InputError, listing
 from bayesrc.trials.columns import Roles, role_labels
 from bayesrc.trials.labels import BLANK
-from bayesrc.trials.names import option
+from bayesrc.trials.names import bare, option
+from bayesrc.trials.screening import is_jspsych
 from bayesrc.trials.table import Table
 
 _SEVERAL_COLUMNS = "If block labels repeat between phases, give the block option both columns."
@@ -48,6 +49,10 @@ def in_playing_order(table: Table, roles: Roles, given: Collection[str]) -> Play
     time = None
     if counters := [table.numbers(name) for name in roles.get("trial", [])]:
         time = counters[0] if len(counters) == 1 else _ranks(counters)
+    if guessed and bare("".join(roles.get("subject", []))) == "id":
+        _refuse_ids_of_items(roles["subject"][0], subject, time)
+    if time is None and "subject" not in given and is_jspsych(table):
+        _refuse_merged_sessions(table, subject, block)
     try:
         order = _playing_order(table, subject, block, time, subjects)
     except InputError:
@@ -75,6 +80,32 @@ def _ranks(counters: list[Floats]) -> Floats:
     ranks = np.empty(len(order))
     ranks[order] = np.cumsum(~np.all([_repeats(counter[order]) for counter in counters], axis=0))
     return ranks
+
+
+def _refuse_ids_of_items(name: str, subject: Ints, time: Floats | None) -> None:
+    """Subjects take turns only in a table sorted by trial, where they share trial numbers."""
+    if (~_repeats(subject)).sum() > max(len(subject) / 2, 2 * (subject.max() + 1), 10) and (
+        time is None or len(pd.unique(time)) == len(time)
+    ):
+        raise InputError(
+            f"The column {name!r} changes from row to row, like the id of a stimulus. Name the "
+            f"subject's column, even if it is this one: {option('subject', name)}. If all rows "
+            f"are one subject, use {option('subject', '')}."
+        )
+
+
+def _refuse_merged_sessions(table: Table, subject: Ints, block: Ints) -> None:
+    """jsPsych counts each session's screens upwards."""
+    order, index = _sort(subject, block), table.numbers("trial_index", needed=False)
+    together = _repeats(subject[order]) & _repeats(block[order])
+    if table.origins is not None:
+        together &= _repeats(table.origins.piece_of(table.rows)[order])
+    if (falls := together & (np.diff(index[order], prepend=0) <= 0)).any():
+        raise InputError(
+            f"The column 'trial_index' does not rise in {table.take(order).where(falls)}. If "
+            "another session starts there, name the subject or the block column. If the rows are "
+            f"out of order, use {option('trial', 'trial_index')}. {table.contents()}"
+        )
 
 
 def _refuse_blocks_across_files(

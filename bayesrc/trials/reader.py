@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
@@ -19,7 +20,7 @@ from bayesrc.trials.offers import Offers, availability, read_offers
 from bayesrc.trials.ordering import in_playing_order
 from bayesrc.trials.responses import read_responses
 from bayesrc.trials.structure import Trials
-from bayesrc.trials.table import Source, Table
+from bayesrc.trials.table import Source, Table, as_path
 from bayesrc.trials.task import Task
 
 type Columns = str | Sequence[str]
@@ -119,7 +120,12 @@ def read_trials(
     missed = as_list(missed)
     sheet = None if sheet is None else str(sheet)
     blanks_declared = "" in map(label_key, missed)
-    loaded = load(source, given, as_list(rows), as_list(files), sheet, decimal, blanks_declared)
+    others = [
+        as_path(p) for p in (subject_covariates, reward_table) if isinstance(p, str | PathLike)
+    ]
+    loaded = load(
+        source, given, as_list(rows), as_list(files), sheet, decimal, blanks_declared, others
+    )
     roles, notes, participants = loaded.roles, loaded.notes, loaded.participants
     played = in_playing_order(loaded.table, roles, given)
     table = played.table

@@ -97,11 +97,13 @@ def _read_actions(
         if not paid["count"] or (paid["min"] == paid["max"] <= 0 and key.lower() != "none"):
             misses.add(key)
         elif key.lower() != "none":
+            faulty = (codes == code) & ~np.isnan(reward)
             raise InputError(
                 f"The column {column!r} is {repr(key) if key else 'empty'} on trials that paid a "
-                f"reward: see {table.where((codes == code) & ~np.isnan(reward))}. If not "
-                "responding is an action, give it a label such as 'no-go'. If these are missed "
-                f"trials, declare {_missed_option(key)}."
+                f"reward: see {table.where(faulty)}. If not responding is an action, give it a "
+                "label such as 'no-go'. If they belong to another phase, select the others with "
+                f"{suggestion(table, codes != code, faulty, [column, reward_column])}. If they "
+                f"are missed trials, declare {_missed_option(key)}."
             )
 
     used = {keys[code]: paid for code, paid in payment.iterrows() if keys[code] not in misses}
@@ -145,7 +147,8 @@ def _read_actions(
         raise InputError(f"Every trial is missed: the column {column!r} holds no action.")
     if len(real) < 2:
         raise InputError(
-            f"The only action is {real[0]!r}. List all that were possible with the actions option."
+            f"The only action is {real[0]!r}. List all that were possible with the actions option "
+            f"or, if {column!r} does not hold the choices, name another column."
         )
     return take_codes(positions(keys[:-1], real), codes), tuple(as_labels(real).tolist())
 

@@ -14,6 +14,7 @@ from bayesrc.trials.selection import suggestion
 from bayesrc.trials.table import Table
 
 _FOOTER_ROWS = 20
+_REPEAT = "a repeat of the header"
 _SUMMARY = re.compile(r"((grand|sub) ?)?(totals?|sum|mean|average|median|sd|std|count):?", re.I)
 _LOOP_COUNTER = re.compile(r".*\.this(N|TrialN|RepN)")
 
@@ -25,7 +26,18 @@ def without_repeated_headers(table: Table) -> Table:
     for name in names:
         if repeats.any():
             repeats &= table.cells[name].isin([name, f"\ufeff{name}"]).to_numpy()
-    return table.without(repeats, "a repeat of the header")
+    return table.without(repeats, _REPEAT)
+
+
+def refuse_pasted_files(table: Table) -> None:
+    """With no column to tell them apart, the people in pasted files would become one."""
+    for reason, positions in table.left_out:
+        if reason == _REPEAT and len(table.rows) and table.rows[0] < positions[-1] < table.rows[-1]:
+            raise InputError(
+                f"The header comes again in {table.name_positions(positions)}, as if files were "
+                "pasted together, and no column tells subjects apart. Name or add one, or put the "
+                f"files in a folder. If all rows are one subject, use {option('subject', '')}."
+            )
 
 
 def without_footers(table: Table, roles: Roles) -> Table:
@@ -33,10 +45,8 @@ def without_footers(table: Table, roles: Roles) -> Table:
     if table.origins is None or not table.origins.header_rows.any() or not len(table.rows):
         return table
     ends = np.searchsorted(table.rows, [*table.origins.starts[1:], table.rows[-1] + 1])
-    tails = [
-        range(end - 1, max(start, end - _FOOTER_ROWS) - 1, -1)
-        for start, end in zip([0, *ends], ends, strict=False)
-    ]
+    files = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+    tails = [range(file.start, file.stop)[: -_FOOTER_ROWS - 1 : -1] for file in files]
     names = table.own_columns()
     last_rows = [row for tail in tails for row in tail]
     grid = dict(zip(last_rows, table.cells[names].iloc[last_rows].to_numpy(object), strict=True))
@@ -44,20 +54,20 @@ def without_footers(table: Table, roles: Roles) -> Table:
     # Without a trial number, a lone state or choice may well be a trial.
     telling = {*roles["action"], *([] if "trial" in roles else roles.get("state", []))}
 
-    def is_footer(filled: dict[str, str]) -> bool:
+    def is_footer(filled: dict[str, str], file: slice) -> bool:
         (name, first), *others = filled.items()
         is_short = len(others) < 2 and not in_roles & {other for other, _ in others}
         is_remark = is_short and name not in telling
         if not (_SUMMARY.fullmatch(first) or (is_remark and re.search(r"[^\W\d]|```", first))):
             return False
-        return bool((table.cells[name] == first).sum() <= len(tails))
+        return bool((table.cells[name].iloc[file] == first).sum() <= 1)
 
     footer = np.zeros(len(table.rows), bool)
-    for tail in tails:
+    for file, tail in zip(files, tails, strict=True):
         for row in tail:
             cells = zip(names, map(cell_text, grid[row]), strict=True)
             if filled := {name: cell for name, cell in cells if cell}:
-                if set(filled) <= set(roles["reward"]) or not is_footer(filled):
+                if set(filled) <= set(roles["reward"]) or not is_footer(filled, file):
                     break
                 footer[row] = True
     return table.without(footer & ~_marked_missed(table), "a footer")
@@ -122,7 +132,7 @@ def _marked_missed(table: Table) -> Bools:
 def _marker(table: Table, roles: Roles) -> tuple[str, str] | None:
     """The role, and its column, that best shows whether a row without a response is a trial."""
     columns = dict(roles)
-    if _is_jspsych(table) and "state" not in roles and "stimulus" in table.cells:
+    if is_jspsych(table) and "state" not in roles and "stimulus" in table.cells:
         always_shown = not table.blank("stimulus")[~_no_response(table, roles)].any()
         columns["state"] = ["stimulus"] * always_shown
     for role in "state", "trial", "block", "subject":
@@ -132,7 +142,8 @@ def _marker(table: Table, roles: Roles) -> tuple[str, str] | None:
     return None
 
 
-def _is_jspsych(table: Table) -> bool:
+def is_jspsych(table: Table) -> bool:
+    """Whether the table has the columns that jsPsych always writes."""
     return {"trial_type", "trial_index"} <= set(table.cells)
 
 
@@ -156,7 +167,7 @@ def _outside_trials(
 def _without_other_screens(table: Table, roles: Roles) -> Table:
     """Less the rows that jsPsych or PsychoPy itself logged as something other than a trial."""
     empty = _no_response(table, roles)
-    if _is_jspsych(table):
+    if is_jspsych(table):
         plugin = table.distinct("trial_type")[0]
         other = ~np.isin(plugin, np.unique(plugin[~empty]))
         return table.without(other, "a jsPsych screen that takes no choice")

@@ -35,8 +35,8 @@ class Table:
         Where the positions lie in files; None for a DataFrame.
     decimal
         The decimal mark, if the user declared it.
-    semicolons
-        Whether they divide the cells, as they do where spreadsheets write decimal commas.
+    separators
+        What divides the cells in the files. Spreadsheets with decimal commas write semicolons.
     from_names
         The columns that came from files' names, and not from their rows.
     left_out
@@ -47,7 +47,7 @@ class Table:
     rows: Ints
     origins: Origins | None = None
     decimal: str | None = None
-    semicolons: bool = False
+    separators: frozenset[str] = frozenset()
     from_names: tuple[str, ...] = ()
     left_out: tuple[tuple[str, Ints], ...] = ()
 
@@ -57,15 +57,15 @@ class Table:
         if isinstance(source, pd.DataFrame):
             return cls(with_named_index(source), np.arange(len(source), dtype=np.int32))
         wanted = wanted or Wanted()
-        return cls.of(read_path(as_path(source), wanted, (), None).pieces, wanted)
+        return cls.of(read_path(as_path(source), wanted).pieces, wanted)
 
     @classmethod
     def of(cls, pieces: Sequence[Piece], wanted: Wanted) -> "Table":
         """The rows of these pieces, one after another."""
         cells = joining.join(pieces, wanted)
         rows = np.arange(len(cells), dtype=np.int32)
-        semicolons = any(piece.separator == ";" for piece in pieces)
-        return cls(cells, rows, Origins.of(pieces), semicolons=semicolons)
+        separators = frozenset(piece.separator for piece in pieces)
+        return cls(cells, rows, Origins.of(pieces), separators=separators)
 
     @property
     def name(self) -> str:
@@ -209,6 +209,9 @@ class Table:
         """The mark for cells such as 1,250, from the column or else the table; None if in doubt."""
         if self.decimal is not None or not readings.ambiguous.any():
             return self.decimal
+        if self.separators > {";"}:
+            # Files saved under different conventions are no evidence about each other.
+            return None
         if marks := readings.proven_marks:
             return marks.pop() if len(marks) == 1 else None
         for other in self.own_columns(besides=[name]):
@@ -216,7 +219,7 @@ class Table:
                 marks |= Readings.of(self.distinct(other)[1][:1000]).proven_marks
         if (np.abs(readings.comma) > np.abs(readings.point)).any():
             # 1.250 is taken at face value, unless all signs point to decimal commas.
-            return None if "." not in marks and (marks or self.semicolons) else "."
+            return None if "." not in marks and (marks or ";" in self.separators) else "."
         return marks.pop() if len(marks) == 1 else None
 
     def _refuse_empty(self, name: str, faulty: Bools) -> None:

@@ -1,7 +1,9 @@
+import re
 import shutil
 
 import pandas as pd
 import pytest
+import xarray as xr
 
 import bayesrc as brc
 from bayesrc import InputError
@@ -120,3 +122,74 @@ def test_subjects_covariates_come_from_any_format(study, tmp_path):
 def test_a_folder_without_tables_says_what_it_has(folder):
     with pytest.raises(InputError, match=r"holds no table\. It has: s1\.psydat"):
         brc.read_trials(folder({"s1.psydat": "x"}))
+
+
+@pytest.mark.parametrize("renamed", [["action", "reward"], ["action", "reward", "state"]])
+def test_a_file_with_other_usual_names_is_not_read_as_misses_or_dropped(study, folder, renamed):
+    files = split(study, "{}.csv")
+    others = {"action": "response", "reward": "outcome", "state": "stim"}
+    files["7.csv"] = files["7.csv"].rename(columns={name: others[name] for name in renamed})
+    with pytest.raises(InputError, match=r"7\.csv has no column '(action|state)'.*'response'"):
+        brc.read_trials(folder(files))
+
+
+def test_one_file_does_not_settle_the_decimals_of_another_kind(folder):
+    path = folder({"1.csv": "choice;reward\nf;1,250\n", "2.csv": "choice,reward\nj,0.5\n"})
+    with pytest.raises(InputError, match="decimal mark or a thousands mark"):
+        brc.read_trials(path)
+    assert brc.read_trials(path, decimal=",").reward.tolist() == [1.25, 0.5]
+
+
+def test_initials_are_no_footer_however_many_files_there_are(study, folder):
+    own = study[study.subject == "7"]
+    names = ["SD", *(f"p{number}" for number in range(12))]
+    trials = brc.read_trials(folder({f"{name}.csv": own.assign(subject=name) for name in names}))
+    assert (len(trials.subjects), len(trials.left_out)) == (13, 0)
+
+
+@pytest.mark.parametrize("results", ["", "results/"])
+def test_earlier_results_among_the_data_are_not_data(study, folder, results):
+    written = {"trials.csv": study.assign(subject="sim" + study.subject), "subjects.csv": "a\n1\n"}
+    path = folder(split(study, "{}.csv", drop=()) | {results + n: t for n, t in written.items()})
+    listed = xr.Dataset(attrs={"files": "results.nc trials.csv subjects.csv"})
+    listed.to_netcdf(path / results / "results.nc", engine="h5netcdf")
+    assert fingerprint(path) == fingerprint(path, files="*.csv") == fingerprint(study)
+    assert brc.read_trials(path, files="trials.csv").subjects[0] == "sim007"
+
+
+@pytest.mark.parametrize("name", ["people.csv", "participants.tsv"])
+def test_tables_named_by_other_options_may_lie_among_the_data(study, folder, name):
+    beside = {name: study[["subject", "age"]].drop_duplicates()}
+    beside["q.csv"] = "state,left,right\nsun,1,0\nmoon,0,1\n"
+    path = folder(split(study, "{}.csv", drop=("subject", "age")) | beside)
+    options = {"reward_table": path / "q.csv"}
+    read = fingerprint(path, subject_covariates=str(path / name), **options)
+    assert read == fingerprint(study, **options)
+
+
+@pytest.mark.parametrize(
+    ("names", "pattern"),
+    [
+        (["s1_pre", "s1_post", "s2_pre", "s2_post"], "{subject}_*"),
+        (["s1/may3", "s1/may4", "s2/may5", "s2/may6"], "{subject}/*"),
+    ],
+)
+def test_visits_are_not_taken_for_subjects(folder, names, pattern):
+    path = folder({f"{name}.csv": "action,reward\nL,1\nR,0\n" for name in names})
+    with pytest.raises(InputError, match=re.escape(f"files={pattern!r}")):
+        brc.read_trials(path)
+    assert list(brc.read_trials(path, files=pattern, block="file").subjects) == ["s1", "s2"]
+    assert len(brc.read_trials(path, subject="file").subjects) == 4
+
+
+def test_a_file_without_trials_is_named(study, folder):
+    path = folder(split(study, "{}.csv") | {"8.csv": study.drop(columns="subject")[:0]})
+    assert "No trials in 1 table: 8.csv." in brc.read_trials(path).notes
+
+
+def test_another_bids_task_is_left_out_by_one_pattern(study, folder):
+    files = split(study, "sub-{0}/sub-{0}_task-learn_events.tsv")
+    files |= {name.replace("learn", "faces"): "onset\tduration\n1\t2\n" for name in files}
+    with pytest.raises(InputError, match=re.escape("files='!*_task-faces_*'")):
+        brc.read_trials(folder(files))
+    assert len(brc.read_trials(folder(files), files="!*_task-faces_*")) == 36

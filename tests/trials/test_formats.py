@@ -1,6 +1,7 @@
 import gzip
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -242,6 +243,8 @@ def test_labels_in_exponent_notation_are_numbers(tmp_path):
         ("action,reward\nL,1\nR,0,5,6\n", "Row 3 of trials.csv has more cells"),
         ("action,reward\nL,1,5,6\nR,0\n", "Row 2 of trials.csv has more cells"),
         ('action,reward\nL,1\n"R,0\nL,1\n', "quotation mark in row 3"),
+        ("trial action reward rt\n1 1 0 2\n2   0 3\n3 2 1 1\n", "Row 3 .* fewer cells"),
+        ("action,reward\nL,1\nR,0\n" * 2, "header comes again in row 4.*subject=''"),
         ("action,reward\nL,1\n\nR,0\n", "whether the empty row 3"),
         ('[{"action": 1,\n "reward": }]', "line 2, column 12"),
         ("state,action,reward\n" + "sun,1,1\n" * 5 + "Sun,2,0\n", "'Sun' in row 7"),
@@ -279,3 +282,64 @@ def test_a_parquet_file_is_measured_before_it_is_read(study, tmp_path, monkeypat
     study.to_parquet(tmp_path / "t.parquet")
     with pytest.raises(InputError, match="more than 100 cells"):
         brc.read_trials(tmp_path / "t.parquet")
+
+
+@pytest.mark.parametrize("save", [save_old, save_hdf5])
+def test_a_matlab_file_is_limited_as_unpacked(tmp_path, monkeypatch, save):
+    path = tmp_path / "m.mat"
+    save(path, {"data": {"choice": np.tile([1.0, 2.0], 10_000), "reward": np.zeros(20_000)}})
+    assert len(brc.read_trials(path)) == 20_000
+    monkeypatch.setattr(limits, "MOST_BYTES", 100_000)
+    with pytest.raises(InputError, match=r"m\.mat, unpacked, holds more than"):
+        brc.read_trials(path)
+
+
+@pytest.mark.parametrize("name", ["titled.xls", "titled.ods"])
+def test_older_and_open_workbooks_are_read(name):
+    trials = brc.read_trials(Path(__file__).parent / "workbooks" / name)
+    table = trials.to_dataframe()
+    assert table.subject.tolist() == ["007", "007", "Zoë", "Zoë"]
+    assert (table.action.tolist(), table.reward.tolist()) == ([1, 2, 2, 1], [1.125, 0, -1, 0])
+    assert trials.left_out.row.tolist() == [1]
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(study, tmp_path):
+    indexed = study.set_index(["subject", "block", "trial"])
+    indexed.to_excel(tmp_path / "book.xlsx", merge_cells=True)
+    same(tmp_path / "book.xlsx", study)
+
+
+@pytest.mark.parametrize("orient", ["index", "columns"])
+def test_rows_keyed_by_number_keep_their_order(tmp_path, orient):
+    table = pd.DataFrame({"action": [1, 2] * 6, "reward": range(12)})
+    path = tmp_path / "t.json"
+    path.write_text(json.dumps(json.loads(table.to_json(orient=orient)), sort_keys=True))
+    assert brc.read_trials(path).reward.tolist() == list(range(12))
+    table[::-1].to_json(path, orient=orient)
+    assert brc.read_trials(path).reward.tolist() == list(range(12))[::-1]
+
+
+TWO_TRIALS = [{"action": "L", "reward": 1}, {"action": "R", "reward": 0}]
+
+
+@pytest.mark.parametrize(("outer", "inner"), [("info", "subject"), ("participant", "id")])
+def test_an_id_is_found_in_a_record_beside_the_trials(tmp_path, outer, inner):
+    people = [{outer: {inner: name}, "trials": TWO_TRIALS} for name in ("2", "1", "bo")]
+    (tmp_path / "t.json").write_text(json.dumps(people))
+    assert list(brc.read_trials(tmp_path / "t.json").subjects) == ["1", "2", "bo"]
+
+
+@pytest.mark.parametrize(
+    "nested",
+    [
+        {"games": [{"block": number, "trials": TWO_TRIALS} for number in (1, 2)]},
+        [{"games": [{"trials": TWO_TRIALS}] * 2}] * 2,
+        {"run1": TWO_TRIALS, "run2": TWO_TRIALS},
+    ],
+)
+def test_parts_that_look_like_blocks_are_not_taken_for_subjects(tmp_path, nested):
+    (path := tmp_path / "t.json").write_text(json.dumps(nested))
+    with pytest.raises(InputError, match=r"no subject column.*subject='part'"):
+        brc.read_trials(path, sheet="*")
+    trials = brc.read_trials(path, sheet="*", subject="", block="part")
+    assert (len(trials.subjects), len(trials.blocks)) == (1, len(trials) / 2)

@@ -205,3 +205,34 @@ def test_actions_are_limited(size, declared):
     table = pd.DataFrame({"action": np.arange(size), "reward": 1})
     with pytest.raises(InputError, match=r"different values|at most 1,000 actions"):
         brc.read_trials(table, actions=range(size) if declared else None)
+
+
+@pytest.mark.parametrize("name", ["Participant Private ID", "SubjectCode", "subject_name"])
+def test_longer_names_for_the_subject_keep_people_apart(study, name):
+    table = study.drop(columns=["block", "trial"]).rename(columns={"subject": name})
+    assert set(brc.read_trials(table).subjects) == {"7", "007", "Zoë"}
+
+
+def test_jspsych_sessions_in_one_file_are_not_merged():
+    table = pd.concat(jspsych("image-keyboard-response", n).assign(run_id=n) for n in (1, 2))
+    with pytest.raises(InputError, match=r"'trial_index' does not rise.*'run_id'"):
+        brc.read_trials(table)
+    assert brc.read_trials(table, subject="run_id").n_answered.tolist() == [19, 19]
+    assert len(brc.read_trials(table, subject="")) == 40
+
+
+@pytest.mark.parametrize("numbered", [{}, {"trial": range(40)}])
+def test_the_id_of_a_stimulus_is_not_the_subject(numbered):
+    table = pd.DataFrame({"id": [1, 2, 3, 4] * 10, "action": [1, 2] * 20, "reward": 1, **numbered})
+    with pytest.raises(InputError, match="'id' changes from row to row"):
+        brc.read_trials(table)
+    assert len(brc.read_trials(table, state="id").subjects) == 1
+    assert len(brc.read_trials(table.assign(trial=np.arange(40) // 4)).subjects) == 4
+
+
+def test_practice_with_a_keyboard_of_its_own_points_to_row_selection(csv):
+    practice = pd.DataFrame({"practice.thisN": range(4), "try.keys": "f", "points": [0, 1] * 2})
+    path = csv(pd.concat([practice, psychopy()]).to_csv(index=False))
+    options = {"action": "key_resp_2.keys", "reward": "points", "subject": ""}
+    rows = suggested_rows(path, **options)
+    assert brc.read_trials(path, rows=rows, **options).n_answered.tolist() == [120]

@@ -9,6 +9,7 @@ from itertools import islice
 from statistics import median
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
 
 from bayesrc.errors import InputError
@@ -55,6 +56,8 @@ def read_delimited(raw: bytes, file: str, wanted: Wanted) -> Piece:
         text.readline()
     cells = _parse(text, separator, len(names), file, at + 1)
     piece = Piece(cells.set_axis(names, axis=1), file, header_row=at + 1, separator=separator)
+    if separator == " ":
+        _refuse_gaps(piece)
     if b'"' in raw:
         _refuse_stray_quote(piece, separator)
     _refuse_cut_row(file, raw[-100_000:].decode(text.encoding, "ignore"), separator, rows[at])
@@ -157,6 +160,18 @@ def _refuse_stray_quote(piece: Piece, separator: str) -> None:
                     f"A quotation mark in row {row} of {piece.file} swallows the rows after it. "
                     "Remove it."
                 )
+
+
+def _refuse_gaps(piece: Piece) -> None:
+    """Between spaces an empty cell leaves no trace, and those after it move to the left."""
+    short = piece.cells[piece.cells.iloc[:, -1] == ""]
+    # Empty rows hold no number, and nor do most remarks.
+    holds_number = [column.astype("str").str.match(r"[-+.]?\d") for _, column in short.items()]
+    if (faulty := short.index[np.any(holds_number, axis=0)]).size:
+        raise InputError(
+            f"Row {faulty[0] + piece.header_row + 1} of {piece.file} has fewer cells than the "
+            "header, and spaces do not show which is empty. Write NA there, or save it as CSV."
+        )
 
 
 def _refuse_cut_row(file: str, ending: str, separator: str, header: list[str]) -> None:

@@ -3,20 +3,18 @@
 import io
 import json
 import re
-import tempfile
-import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import PurePosixPath
 
 import pandas as pd
 
 from bayesrc.errors import InputError, listing
 from bayesrc.trials import limits
+from bayesrc.trials.files import matlab
 from bayesrc.trials.files.delimited import open_text, read_delimited
 from bayesrc.trials.files.header import below_header
 from bayesrc.trials.files.nested import nested_tables
@@ -95,8 +93,15 @@ def _workbook(raw: bytes, file: str, wanted: Wanted) -> Tables:
             members = zipfile.ZipFile(io.BytesIO(raw)).infolist()
             limits.require_size(f"{file}, unpacked,", sum(member.file_size for member in members))
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-        sheets = (book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names)
-        grids = {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
+        # The library cannot find the merged cells of an OpenDocument file.
+        merges = suffix(file) != ".ods"
+        grids = {}
+        for name in book.sheet_names:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+            grid = grids[name] = sheet.to_python(skip_empty_area=False)
+            for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+                for row in grid[top + 1 : bottom + 1]:
+                    row[left : left + 1] = grid[top][left : left + 1]
     return {
         name: [below_header([[*map(cell_text, row)] for row in grid], wanted, file)]
         for name, grid in grids.items()
@@ -151,26 +156,15 @@ def _json(raw: bytes, file: str, wanted: Wanted) -> Tables:
 
 
 def _matlab(raw: bytes, file: str, wanted: Wanted) -> Tables:
-    tables = nested_tables(_variables(raw, file), file, wanted)
+    with reading(file, "a MATLAB file"):
+        variables = matlab.variables(raw, file)
+    tables = nested_tables(variables, file, wanted)
     if not tables:
         raise InputError(
             f"{file} holds no matrix, struct or vectors. Only MATLAB can open its table objects: "
             "save one with writetable, or after table2struct."
         )
     return tables
-
-
-def _variables(raw: bytes, file: str) -> dict[str, Any]:
-    """The variables in a .mat file of any version."""
-    from pymatreader import read_mat
-
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "copy.mat")
-        copy.write_bytes(raw)
-        # It warns of each object that only MATLAB can open; those hold no table that we can find.
-        with reading(file, "a MATLAB file"), warnings.catch_warnings(action="ignore"):
-            variables = read_mat(copy)
-    return {name: value for name, value in variables.items() if not name.startswith("__")}
 
 
 READERS: dict[str, Callable[[bytes, str, Wanted], Tables]] = {

@@ -54,25 +54,49 @@ def by_piece(values: Sequence[str], pieces: Sequence[Piece]) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, dtype=each.dtype)
 
 
-def refuse_runs_as_subjects(stems: Sequence[str]) -> None:
-    """Files stand for subjects, unless their names suggest that a subject has several."""
+def refuse_runs_as_subjects(stems: Sequence[str], unit: str, one_block_each: bool) -> None:
+    """Files or parts stand for subjects, unless something suggests that a subject has several."""
     paths = [PurePosixPath(stem) for stem in dict.fromkeys(stems)]
+    pattern = _subject_pattern(paths)
+    if pattern is None and not one_block_each:
+        return
+    sign = "suggest that a subject has several" if pattern else "each hold one block"
+    where = ""
+    if pattern and unit != "part":
+        where = f" Say where the subject stands in a name, as in {option('files', pattern)}."
+    raise InputError(
+        f"There is no subject column, and the {unit}s {listing(paths, most=3)} {sign}.{where} If "
+        f"each is a subject, use {option('subject', unit)}. If all are one subject's blocks, use "
+        f"{option('subject', '')} and {option('block', unit)}."
+    )
+
+
+def require_in_each(pieces: Sequence[Piece], columns: Sequence[str]) -> None:
+    """A piece with other names for these columns would be read as empty rows."""
+    for piece in pieces:
+        own = {name.casefold() for name in piece.cells}
+        if absent := [name for name in columns if name.casefold() not in own]:
+            raise InputError(_unlike_the_others(piece, f"column {absent[0]!r}", pieces, ""))
+
+
+def _subject_pattern(paths: list[PurePosixPath]) -> str | None:
+    """Where the subject stands in these names, if they suggest several for a subject."""
     folders, names = {path.parent for path in paths}, {path.name for path in paths}
-    if len(names) < len(paths) > len(folders):
-        pattern = "{subject}/*"
-    elif len({_RUN.sub("", str(path)) for path in paths}) < len(paths):
+    numbered = len(folders) > 1 and all(re.search("[0-9]", folder.name) for folder in folders)
+    if len(paths) > len(folders) and (len(names) < len(paths) or numbered):
+        return "{subject}/*"
+    if len({_RUN.sub("", str(path)) for path in paths}) < len(paths):
         example = next(path for path in paths if _RUN.search(str(path)))
         run = _RUN.search(example.name)
         ahead = example.name[: run.start()] if run else ""
         gap = ahead[len(ahead.rstrip("-_ ")) :]
-        pattern = f"{{subject}}{gap}{run[1]}*" if run and ahead else "{subject}/*"
-    else:
-        return
-    raise InputError(
-        f"There is no subject column, and the names {listing(paths, most=3)} suggest that a "
-        f"subject has several files. Say where the subject stands in a name, as in "
-        f"{option('files', pattern)}. If each file is a subject, use {option('subject', 'file')}."
-    )
+        return f"{{subject}}{gap}{run[1]}*" if run and ahead else "{subject}/*"
+    # As in s1_pre, s1_post, s2_pre and s2_post, where both halves of a name come back.
+    for gap in "_- ":
+        heads, _, tails = map(set, zip(*(name.rpartition(gap) for name in names), strict=True))
+        if min(len(heads), len(tails)) > 1 and max(len(heads), len(tails)) <= 0.75 * len(names):
+            return f"{{subject}}{gap}*"
+    return None
 
 
 def _refuse_strangers(pieces: Sequence[Piece], wanted: Wanted) -> None:
@@ -81,12 +105,21 @@ def _refuse_strangers(pieces: Sequence[Piece], wanted: Wanted) -> None:
     if 0 < len(lacking) < len(pieces):
         (first, roles), others = lacking[0], [piece.name for piece, _ in lacking[1:]]
         also = f" Nor has {listing(others, most=5)}." if others else ""
-        several_files = len({piece.file for piece in pieces}) > 1
-        raise InputError(
-            f"{first.name} has no {' or '.join(roles)} column, unlike the others. It has: "
-            f"{listing(map(repr, first.cells))}.{also} If it holds trials, name its columns like "
-            f"theirs. {leaving_out(first.file) if several_files else 'If not, remove it.'}"
-        )
+        raise InputError(_unlike_the_others(first, f"{' or '.join(roles)} column", pieces, also))
+
+
+def _unlike_the_others(piece: Piece, lacks: str, pieces: Sequence[Piece], also: str) -> str:
+    remedy = "If not, remove it."
+    task = f"_task-{piece.from_name.get('task')}_"
+    if task in piece.file and not all(task in other.file for other in pieces):
+        remedy = f"If it is another task, add {option('files', f'!*{task}*')}."
+    elif len({other.file for other in pieces}) > 1:
+        remedy = leaving_out(piece.file)
+    return (
+        f"{piece.name} has no {lacks}, unlike the others. It has: "
+        f"{listing(map(repr, piece.cells))}.{also} If it holds trials, name its columns like "
+        f"theirs. {remedy}"
+    )
 
 
 def _respelt(piece: Piece, spellings: dict[str, str]) -> list[str]:

@@ -11,7 +11,7 @@ import pandas as pd
 from bayesrc.errors import InputError
 from bayesrc.trials.files.header import below_header
 from bayesrc.trials.files.pieces import Piece, cell_text, distinct_names
-from bayesrc.trials.names import Wanted
+from bayesrc.trials.names import Wanted, bare, usual_role
 
 type Fields = dict[str, Any]
 
@@ -53,7 +53,7 @@ class _Place:
     def _in_fields(self, fields: Fields) -> Iterator[tuple[str, Piece]]:
         lists = {key: value for key, value in fields.items() if _is_list(value)}
         single = {key: of for key, of in fields.items() if not _is_nested(of)}
-        inside = replace(self, around=self.around | single)
+        inside = replace(self, around=self.around | _subject_in_records(fields) | single)
         needed = self._needed(fields)
         if _is_struct_array(fields) and not any(_is_vector(fields[key]) for key in needed):
             rows = zip(*fields.values(), strict=True)
@@ -181,11 +181,25 @@ def _is_record(value: Any) -> bool:
     return isinstance(value, dict) and not any(map(_is_nested, value.values()))
 
 
+def _subject_in_records(fields: Fields) -> Fields:
+    """An id kept one level down, as in info.subject or participant.id."""
+    return {
+        name: value
+        for outer, record in fields.items()
+        if _is_record(record)
+        for inner, value in record.items()
+        for name in (str(inner), f"{outer}.{inner}")
+        if usual_role(name) == "subject" and bare(name) != "id"
+    }
+
+
 def _unnumbered(value: Any) -> Any:
     """pandas writes a column, or the rows of a table, as a dict keyed by their numbers."""
-    numbered = isinstance(value, dict) and value and all(str(key).isdigit() for key in value)
+    numbered = isinstance(value, dict) and value and all(str(key).isdecimal() for key in value)
     if numbered and all(_is_record(item) or not _is_nested(item) for item in value.values()):
-        return list(value.values())
+        # Keys that were sorted as text have 10 before 2. Any other order is the table's own.
+        keys = list(value)
+        return [value[key] for key in (sorted(keys, key=int) if keys == sorted(keys) else keys)]
     return value
 
 

@@ -4,15 +4,17 @@ import gzip
 import hashlib
 import io
 import os
+import posixpath
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from bayesrc.errors import InputError, counted, listing
 from bayesrc.trials import limits
+from bayesrc.trials.files import written
 from bayesrc.trials.files.formats import READERS, read_file, reading, suffix
 from bayesrc.trials.files.pieces import Piece
 from bayesrc.trials.labels import natural_order
@@ -44,11 +46,20 @@ class Found:
     notes: list[str]
 
 
-def read_path(path: Path, wanted: Wanted, patterns: Sequence[str], sheet: str | None) -> Found:
-    """Read a file, or the tables in a folder or an archive that `patterns` pick."""
+def read_path(
+    path: Path,
+    wanted: Wanted,
+    patterns: Sequence[str] = (),
+    sheet: str | None = None,
+    besides: Collection[Path] = (),
+) -> Found:
+    """Read a file, or the tables in a folder or an archive that `patterns` pick.
+
+    `besides` holds files that have another use, and may lie in the folder.
+    """
     try:
         if path.is_dir() or suffix(path.name) == ".zip":
-            return _read_many(path, wanted, patterns, sheet)
+            return _read_many(path, wanted, patterns, sheet, besides)
         if patterns:
             raise InputError(f"The files option needs a folder or a zip archive, not {path.name}.")
         limits.require_size(path.name, path.stat().st_size)
@@ -58,14 +69,27 @@ def read_path(path: Path, wanted: Wanted, patterns: Sequence[str], sheet: str | 
     return Found(read_file(raw, path.name, wanted, sheet), [], [])
 
 
-def _read_many(path: Path, wanted: Wanted, patterns: Sequence[str], sheet: str | None) -> Found:
-    everything = _listed(path)
+def _read_many(
+    path: Path,
+    wanted: Wanted,
+    patterns: Sequence[str],
+    sheet: str | None,
+    besides: Collection[Path],
+) -> Found:
+    spoken_for = {other.resolve() for other in besides}
+    everything = [
+        file
+        for file in _listed(path)
+        if not (besides and (path / file.name).resolve() in spoken_for)
+    ]
     excluded = [_pattern(pattern[1:]) for pattern in patterns if pattern.startswith("!")]
     files = [file for file in everything if not any(p.search(file.name) for p in excluded)]
     listed = [file for file in files if _base(file.name).lower() in _PARTICIPANTS]
     listed = sorted(listed, key=lambda file: file.name.count("/"))[:1]
     files = [file for file in files if _base(file.name).lower() not in _PARTICIPANTS]
     chosen = _chosen(files, [pattern for pattern in patterns if not pattern.startswith("!")])
+    results = _results_among(everything)
+    chosen = [(file, columns) for file, columns in chosen if file.name not in results] or chosen
     if not chosen:
         raise InputError(
             f"{path} holds no {'file that matches ' + listing(patterns) if patterns else 'table'}. "
@@ -103,6 +127,16 @@ def _read_many(path: Path, wanted: Wanted, patterns: Sequence[str], sheet: str |
 def leaving_out(file: str) -> str:
     """A sentence that says how to do without one file of a folder."""
     return f"To leave that file out, add {option('files', '!' + file)}."
+
+
+def _results_among(files: list[_File]) -> set[str]:
+    """Results are often saved beside the data, and simulated trials would pass for subjects."""
+    return {
+        posixpath.join(posixpath.dirname(file.name), name)
+        for file in files
+        if _base(file.name) == written.RESULTS
+        for name in written.listed_in(io.BytesIO(file.read()))
+    }
 
 
 def _chosen(files: list[_File], patterns: list[str]) -> list[tuple[_File, dict[str, str]]]:
