@@ -3,6 +3,7 @@
 import argparse
 import gc
 import json
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import bayesrc as brc
 from bayesrc.cli import settings
+from bayesrc.cli.running import heeding_ctrl_c
 from bayesrc.errors import InputError, ResultWarning
 
 _COMMANDS = "analyze check report tradeoff fit compare simulate recover plan explain"
@@ -31,7 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with ExitStack() as options.exits, warnings.catch_warnings(record=True) as caught:
             # Each command's summary reports everything that these warn of.
             warnings.simplefilter("always", ResultWarning)
-            reply = options.run(options)
+            with heeding_ctrl_c():
+                reply = options.run(options)
     except (InputError, OSError) as error:
         return _fail(options, str(error), 2 if isinstance(error, InputError) else 1)
     except MemoryError:
@@ -56,7 +59,12 @@ def program() -> int:
     take a large share of a short run.
     """
     gc.set_threshold(200_000)
-    status = main()
+    try:
+        status = main()
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after "| head"; Python would flush again on exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
     gc.freeze()
     return status
 

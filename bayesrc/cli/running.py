@@ -1,9 +1,13 @@
 """How a command starts and ends."""
 
+import _thread
 import argparse
 import json
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from threading import Timer
 from typing import TYPE_CHECKING, Any
 
 import bayesrc as brc
@@ -24,6 +28,31 @@ class Reply:
 
     text: str
     facts: dict[str, Any]
+
+
+@contextmanager
+def heeding_ctrl_c() -> Iterator[None]:
+    """Repeat a Ctrl-C that lands in one of the compiler's callbacks, where Python discards it."""
+    repeats: list[Timer] = []
+    usual = sys.unraisablehook
+
+    def notice(lost: "sys.UnraisableHookArgs") -> None:
+        if lost.exc_type is KeyboardInterrupt:
+            repeats.append(Timer(0.05, _thread.interrupt_main))
+            repeats[-1].start()
+        else:
+            usual(lost)
+
+    sys.unraisablehook = notice
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
+        for repeat in repeats:
+            repeat.cancel()
+        # The callback's unfinished work can raise an error of its own first.
+        if repeats:
+            raise KeyboardInterrupt
 
 
 def begin(options: argparse.Namespace, files: Iterable[str]) -> None:

@@ -74,6 +74,10 @@ def input_paths(options: argparse.Namespace) -> list[Path]:
 
 
 def _values(options: argparse.Namespace, shown: Callable[[Path], Any]) -> dict[str, Any]:
+    def path_or_name(given: str | Path) -> Any:
+        path = os.path.expanduser(given)
+        return shown(Path(path)) if os.path.exists(path) else str(given)
+
     values = {"command": options.command}
     for key, action in _by_key(options.parser).items():
         value = getattr(options, action.dest, None)
@@ -82,7 +86,7 @@ def _values(options: argparse.Namespace, shown: Callable[[Path], Any]) -> dict[s
         if action.nargs == 0:
             values |= {key: True} if value == action.const else {}
         elif _takes_paths(action):
-            values[key] = _each(value, lambda p: shown(Path(p)) if os.path.exists(p) else str(p))
+            values[key] = _each(value, path_or_name)
         else:
             values[key] = value
     return values
@@ -126,7 +130,7 @@ def _beside(settings: Path, name: Any, may_be_new: bool) -> Any:
     """A name that is no file there is left as it is, since it may be a data set's."""
     if not isinstance(name, str):
         return name
-    path = settings.parent / name
+    path = settings.parent / os.path.expanduser(name)
     is_path = os.path.exists(path) or os.path.exists(name) or not name.replace("-", "").isalnum()
     return str(path) if may_be_new or is_path else name
 

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any, Self
 from filelock import FileLock, Timeout
 
 from bayesrc.errors import InputError, listing
+from bayesrc.trials.files import written
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-RESULTS, SUBJECTS, FRONTIER = "results.nc", "subjects.csv", "frontier.png"
+RESULTS, SUBJECTS, FRONTIER = written.RESULTS, "subjects.csv", "frontier.png"
 GROUP_VALUES, CONTRASTS = "group_values.csv", "contrasts.csv"
 PRIOR_CHECK, POSTERIOR_CHECK = "prior_check.png", "posterior_check.png"
 LATENTS = "latents.csv"
@@ -101,6 +102,9 @@ class ResultFolder:
             path = self.path / name
             # A run may be repeated in place from the settings that it wrote.
             is_input = path.exists() and any(p.exists() and path.samefile(p) for p in self._inputs)
+            # Any table in a folder of data is read, unless an earlier run wrote it.
+            if name.endswith(".csv") and name not in earlier:
+                is_input |= any(p.resolve() in path.resolve().parents for p in self._inputs)
             if is_input and not (name == SETTINGS and name in earlier):
                 raise InputError(
                     f"{path} is an input, and would be replaced. Choose another folder."
@@ -142,14 +146,9 @@ def _written_before(folder: Path) -> list[str]:
     """The files of this folder that its `results.nc` lists as its own."""
     if not (folder / RESULTS).is_file():
         return []
-    import h5py
-
-    with suppress(OSError), h5py.File(folder / RESULTS) as earlier:
-        listed = earlier.attrs.get("files", "")
-        names = (listed.decode() if isinstance(listed, bytes) else str(listed)).split()
-        inside = [n for n in names if (folder / n).resolve().is_relative_to(folder.resolve())]
-        return [name for name in inside if (folder / name).is_file()]
-    return []
+    names = written.listed_in(folder / RESULTS)
+    inside = [n for n in names if (folder / n).resolve().is_relative_to(folder.resolve())]
+    return [name for name in inside if (folder / name).is_file()]
 
 
 def _remove_if_empty(folders: Iterable[Path]) -> None:

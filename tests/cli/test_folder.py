@@ -1,10 +1,12 @@
 """Results survive kills, full disks and other runs."""
 
+import ctypes
 import json
 import os
 import signal
 import subprocess
 import sys
+import time
 import tomllib
 from pathlib import Path
 
@@ -91,12 +93,12 @@ def test_a_stop_between_two_files_mixes_no_results(monkeypatch):
     assert main(["tradeoff", "example", "--out", "out"]) == 0
     replace = Path.replace
 
-    def stop_at_the_table(source, target):
-        if target.name == "subjects.csv":
+    def stop_at_the_second(source, target):
+        if target.name != "results.nc":
             raise KeyboardInterrupt
         return replace(source, target)
 
-    monkeypatch.setattr(Path, "replace", stop_at_the_table)
+    monkeypatch.setattr(Path, "replace", stop_at_the_second)
     assert main(["tradeoff", "example", "--out", "out", "--overwrite", "--units", "bits"]) == 130
     assert os.listdir("out") == ["results.nc"]
     with xr.open_datatree("out/results.nc") as results:
@@ -170,3 +172,45 @@ def test_results_say_what_made_them_and_name_no_folder(tmp_path):
         )
         assert (a.format_version, json.loads(a.settings)["seed"]) == (2, 3)
     assert not any(str(tmp_path).encode() in content for content in contents("a").values())
+
+
+def test_a_file_in_a_folder_of_data_is_never_replaced(capsys):
+    Path("data").mkdir()
+    Path("data/subjects.csv").write_text("subject,action,reward\n1,L,1\n1,R,0\n")
+    before = contents("data")
+    assert main(["tradeoff", "data", "--out", "data", "--overwrite"]) == 2
+    assert "subjects.csv is an input" in capsys.readouterr().err
+    assert contents("data") == before
+    for _ in range(2):
+        assert main(["tradeoff", "data", "--out", "data/results", "--overwrite"]) == 0
+
+
+@pytest.mark.parametrize("then", ["goes on", "fails"])
+def test_ctrl_c_that_a_compiler_swallows_still_stops_the_run(then, monkeypatch, capsys):
+    finished = []
+
+    @ctypes.CFUNCTYPE(None)
+    def callback():
+        raise KeyboardInterrupt
+
+    def compile_and_fit(options):
+        callback()
+        if then == "fails":
+            raise RuntimeError("no compiled object yet")
+        for _ in range(1000):
+            time.sleep(0.01)
+        finished.append(True)
+
+    monkeypatch.setattr("bayesrc.cli.check.run", compile_and_fit)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert main(["check", "example"]) == 130
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert (capsys.readouterr().err, finished) == ("bayesrc: Interrupted.\n", [])
+
+
+@posix
+def test_a_reader_that_leaves_early_gets_no_traceback():
+    closed = "import os\nreader, writer = os.pipe()\nos.close(reader)\nos.dup2(writer, 1)"
+    assert run_apart(closed, "check", "example").stderr == ""

@@ -97,3 +97,14 @@ def test_help_imports_no_numerical_library():
     )
     assert all(command in shown.stdout for command in COMMANDS)
     assert not re.findall(r"\| +(pymc|pytensor|numba|pandas|xarray)$", shown.stderr, re.M)
+
+
+def test_a_path_from_the_home_folder_is_an_input_like_any_other(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    Path("subjects.csv").write_text("action,reward\nL,1\nR,0\n")
+    Path("study").mkdir()
+    Path("study/s.toml").write_text('data = "~/subjects.csv"')
+    assert main(["check", "--settings", "study/s.toml"]) == 0
+    assert main(["tradeoff", "~/subjects.csv", "--out", ".", "--overwrite"]) == 2
+    assert "is an input" in capsys.readouterr().err
