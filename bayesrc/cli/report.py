@@ -2,8 +2,9 @@
 
 import argparse
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bayesrc.cli.running import Reply, finish, recorded
 from bayesrc.report.files import FIGURES, REPORT, save
@@ -45,11 +46,22 @@ def finish_with_report(
 ) -> Reply:
     """`finish`, with those of these files that the results can fill, the report and its figures.
 
-    Give `begin` the name `REPORT` too.
+    Give `begin` the name `REPORT` too. The results are written even if some file cannot be made.
     """
     from bayesrc.report.outline import findings
     from bayesrc.report.page import report_files
 
-    others = output.filled(results, files)
-    reply = finish(options, results, report_files(recorded(options, results)) | others)
-    return Reply(reply.text, reply.facts | {"findings": findings(results) if options.json else []})
+    makers = {REPORT: partial(report_files, recorded(options, results))}
+    makers |= {name: partial(output.filled, results, [name]) for name in files}
+    made: dict[str, Any] = {}
+    failures = []
+    for name, make in makers.items():
+        try:
+            made |= make()
+        except Exception as error:
+            failures.append(f"{name} could not be made ({type(error).__name__}: {error})")
+    reply = finish(options, results, made)
+    if failures:
+        raise OSError(f"The results are in {options.out}, but {'; '.join(failures)}.")
+    text = "\n\n".join(filter(None, [results.attrs.get("unchecked"), reply.text]))
+    return Reply(text, reply.facts | {"findings": findings(results) if options.json else []})

@@ -7,7 +7,7 @@ import xarray as xr
 from bayesrc.checks.brief import brief_check
 from bayesrc.comparison.compare import compare
 from bayesrc.engine.binding import bind
-from bayesrc.errors import InputError, listing, warn
+from bayesrc.errors import InputError, listing
 from bayesrc.fitting.fit import fit
 from bayesrc.hierarchy.formula import by_groups
 from bayesrc.hierarchy.population import bind_or_pool
@@ -18,7 +18,7 @@ from bayesrc.models import DeltaRule, DirichletBelief, KnownValues
 from bayesrc.parallel import Workers
 from bayesrc.results import stored
 from bayesrc.trials.structure import Trials, require_trials
-from bayesrc.workflow.fitting import add_context
+from bayesrc.workflow.fitting import add_context, check_if_possible
 
 _POLICIES = {"delta-rule": DeltaRule, "known-values": KnownValues}
 _PLANNER = "dirichlet-belief"
@@ -87,13 +87,10 @@ def analyze(
     compared = compare(models, trials, group=group, **shared)
     results = fit(fitted, trials, **shared)
     results["tradeoff"], results["comparison"] = xr.DataTree(placed), xr.DataTree(compared)
-    try:
+    with check_if_possible(results, "posterior"):
         results["posterior_check"] = brief_check(
             fitted, trials, results, group, condition=condition, units=units, **shared
         )
-    except InputError as error:
-        results.attrs["unchecked"] = f"There is no predictive check. {error}"
-        warn(results.attrs["unchecked"])
     if group is not None:
         results["hierarchy"] = fit(fitted, trials, hierarchical=True, formula=formula, **shared)
     add_context(results, fitted, trials, group)

@@ -1,5 +1,6 @@
-"""What goes into each file of results: a table or a figure."""
+"""What goes into each file of results: a table or an image."""
 
+import io
 from typing import Any
 
 import pandas as pd
@@ -32,7 +33,11 @@ def contents(results: xr.DataTree, file: str) -> Any:
                 if "contrasts" in pooled.children
                 else None
             )
-    return _figure(results, file)
+    if (figure := _figure(results, file)) is None or isinstance(figure, bytes):
+        return figure
+    # Drawn now, since a figure that failed as it was saved would take the results with it.
+    figure.savefig(drawn := io.BytesIO(), format="png", dpi=150)
+    return drawn.getvalue()
 
 
 def _with_tradeoff(table: pd.DataFrame, results: xr.DataTree, pattern: str) -> pd.DataFrame:
@@ -63,6 +68,8 @@ def _figure(results: xr.DataTree, file: str) -> Any:
     figure = Figure(figsize=(8, 4.8), layout="constrained")
     if file == output.PLAN_PLOT:
         plot_plan(results["plan"].to_dataset(), figure)
+    elif name not in results.children:
+        return None
     else:
         plot_check(results.children[name], figure)
     return figure

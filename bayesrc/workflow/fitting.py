@@ -1,7 +1,8 @@
 """The jobs of `bayesrc fit` and `bayesrc compare`, each gathered into one result."""
 
 import contextlib
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -11,7 +12,7 @@ from bayesrc.checks.predictive import predictive_check
 from bayesrc.comparison.compare import compare
 from bayesrc.comparison.cross_validation import cross_validate
 from bayesrc.engine.binding import bind
-from bayesrc.errors import InputError
+from bayesrc.errors import InputError, warn
 from bayesrc.fitting.fit import fit
 from bayesrc.fitting.latents import latents as trial_latents
 from bayesrc.fitting.prior import sample_prior
@@ -20,7 +21,7 @@ from bayesrc.information.groups import subject_groups
 from bayesrc.modeling import Model
 from bayesrc.parallel import Workers
 from bayesrc.planning.repeats import repeat_modulation
-from bayesrc.results import stored
+from bayesrc.results import part_of, stored
 from bayesrc.trials.labels import dimension_name
 from bayesrc.trials.structure import Trials
 
@@ -51,10 +52,12 @@ def fit_and_check(
 
     split: dict[str, Any] = {"group": group, "condition": condition, **running}
     if prior_check:
-        prior = sample_prior(model, trials, **hierarchy, draws=100, seed=seed)
-        results["prior_check"] = predictive_check(model, trials, prior, **split)
+        with check_if_possible(results, "prior"):
+            prior = sample_prior(model, trials, **hierarchy, draws=100, seed=seed)
+            results["prior_check"] = predictive_check(model, trials, prior, **split)
     if posterior_check:
-        results["posterior_check"] = predictive_check(model, trials, results, **split)
+        with check_if_possible(results, "posterior"):
+            results["posterior_check"] = predictive_check(model, trials, results, **split)
     if latents:
         table = trial_latents(model, trials, results, **running)
         # netCDF cannot store a slash in a name, so the columns' names are data.
@@ -68,8 +71,20 @@ def fit_and_check(
     return results
 
 
+@contextlib.contextmanager
+def check_if_possible(results: xr.DataTree, kind: str) -> Iterator[None]:
+    """A check that cannot be made is noted in the results, and costs them nothing."""
+    try:
+        yield
+    except InputError as error:
+        warn(note := f"There is no {kind} predictive check. {error}")
+        results.attrs["unchecked"] = f"{results.attrs.get('unchecked', '')} {note}".strip()
+
+
 def add_context(results: xr.DataTree, model: Model, trials: Trials, group: str | None) -> None:
-    """Store what a report needs of the trials: subjects' `groups`, and a bandit's repeats."""
+    """Store what a report needs of the trials: groups, lone levels and a bandit's repeats."""
+    if lone := _lone_levels(part_of(results, "hierarchy"), trials):
+        results.attrs["lone_levels"] = json.dumps(lone)
     if group is not None:
         results["groups"] = xr.DataTree(membership(trials, group))
     if (planner := bind(model, trials).planner) is not None:
@@ -84,6 +99,21 @@ def membership(trials: Trials, group: str) -> xr.Dataset:
         {"subject": trials.subjects, "label": labels.to_numpy()},
         {"group": group, "group_dimension": "label"},
     )
+
+
+def _lone_levels(fitted: xr.DataTree, trials: Trials) -> dict[str, list[str]]:
+    """By each column that a parameter varies with, the levels that only one subject has."""
+    lone = {}
+    for column in trials.covariates:
+        name = dimension_name(column, ())
+        if not {name, dimension_name(name, [name])} & {*fitted["posterior"].dims}:
+            continue
+        # A column that is no factor may share its name with a dimension, such as "lag".
+        with contextlib.suppress(InputError):
+            codes, labels = trials.levels(column)
+            subjects = pd.Series(trials.subject[trials.answered]).groupby(codes[trials.answered])
+            lone[column] = [str(labels[code]) for code, n in subjects.nunique().items() if n == 1]
+    return {column: labels for column, labels in lone.items() if labels}
 
 
 def _formula_group(results: xr.DataTree, trials: Trials) -> str | None:

@@ -51,6 +51,42 @@ def test_the_command_rebuilds_the_same_report_and_names_no_folder(agents, tmp_pa
     assert escape(facts["findings"][0].partition(". ")[0]) in page
 
 
+@pytest.mark.parametrize(
+    ("broken", "lost", "kept"),
+    [
+        ("bayesrc.report.page.image", "report.html", "posterior_check.png"),
+        ("matplotlib.figure.Figure.savefig", "posterior_check.png", "subjects.csv"),
+    ],
+)
+def test_a_file_that_cannot_be_made_costs_no_results(
+    agents, tmp_path, capsys, monkeypatch, broken, lost, kept
+):
+    def fail(*_, **__):
+        raise ValueError("no ink")
+
+    monkeypatch.setattr(broken, fail)
+    agents(2).to_dataframe().to_csv(data := tmp_path / "study.csv", index=False)
+    options = "--model", "DeltaRule", "--method", "map", "--posterior-check"
+    assert main(["fit", str(data), "--out", str(out := tmp_path / "out"), *options]) == 1
+    assert f"{lost} could not be made (ValueError: no ink)" in capsys.readouterr().err
+    assert (out / kept).exists()
+    assert not (out / lost).exists()
+    monkeypatch.undo()
+    assert main(["report", str(out)]) == 0
+
+
+def test_a_check_that_cannot_be_made_costs_no_fit(agents, tmp_path, capsys, monkeypatch):
+    def refuse(*_, **__):
+        raise brc.InputError("There is no one to check.")
+
+    monkeypatch.setattr("bayesrc.workflow.fitting.predictive_check", refuse)
+    agents(2).to_dataframe().to_csv(data := tmp_path / "study.csv", index=False)
+    options = "--model", "DeltaRule", "--method", "map", "--posterior-check"
+    assert main(["fit", str(data), "--out", str(out := tmp_path / "out"), *options]) == 0
+    assert "There is no posterior predictive check." in capsys.readouterr().out
+    assert "There is no posterior predictive check." in (out / "report.html").read_text("utf-8")
+
+
 @pytest.mark.parametrize("stored", STORED, ids=lambda path: path.name)
 def test_earlier_results_get_the_sections_that_they_can_fill(stored, tmp_path):
     page = written(stored, tmp_path)
