@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesrc.arrays import Floats
+from bayesrc.arrays import Bools, Floats
 from bayesrc.checks.cells import PARTS, cell_name, require_check
 
 _NAMES = {
@@ -16,14 +16,14 @@ _NAMES = {
     ("repeats", "after_good"): "repeat after good outcome",
     ("repeats", "after_poor"): "repeat after poor outcome",
 }
-_VALUES = "observed", "lower", "upper"
+_VALUES = "observed", "lower", "upper", "n_subjects"
 
 
 def check_points(check: xr.DataTree) -> tuple[pd.DataFrame, Floats]:
     """A row for each point, and the replicates' values with shape (point, replicate).
 
-    The columns are `measure`, `place`, `observed`, `lower`, `upper`, `below`, `above` and `gap`,
-    which is positive where the data lie outside the interval.
+    The columns are `measure`, `place`, `observed`, `lower`, `upper`, `n_subjects`, `below`,
+    `above` and `gap`, which is positive where the data lie outside the interval.
     """
     require_check(check)
     dims = [check.attrs[role] for role in ("group", "condition") if role in check.attrs]
@@ -43,7 +43,7 @@ def check_points(check: xr.DataTree) -> tuple[pd.DataFrame, Floats]:
         ]
         values.append([found[name].to_numpy().ravel() for name in _VALUES])
         replicates.append(found.replicates.to_numpy().reshape(found.sizes["draw"], -1))
-    observed, lower, upper = columns = np.hstack(values)
+    observed, lower, upper, _ = columns = np.hstack(values)
     points = pd.DataFrame(labels, columns=["measure", "place"]).assign(
         **dict(zip(_VALUES, columns, strict=True)),
         below=observed < lower,
@@ -65,6 +65,17 @@ def departures(points: pd.DataFrame, replicates: Floats) -> Floats:
     variance = (centred**2).mean(axis=1, keepdims=True)
     varies = variance > (1e-9 * np.nanmax(abs(values), axis=1, keepdims=True)) ** 2
     return np.divide(centred**2, variance, out=np.zeros(values.shape), where=varies)
+
+
+def beyond_the_priors_pull(points: pd.DataFrame, replicates: Floats) -> Bools:
+    """Where the data lie further outside the interval than a prior could have pulled it.
+
+    Separate fits are all pulled towards one prior, so their error stays as the replicates' mean
+    narrows with more subjects. In a normal model, values one prior SD from its centre are pulled by
+    at most √2 − 1 of the SD of one subject's replicates, however many trials there are.
+    """
+    one_subject = np.nanstd(replicates, axis=1) * np.sqrt(points.n_subjects.to_numpy())
+    return points.gap.to_numpy() > (np.sqrt(2) - 1) * one_subject
 
 
 def _visits(first: int, last: int) -> str:

@@ -112,6 +112,7 @@ def predictive_check(
     check.attrs = provenance(trials) | {
         "model": repr(model),
         "kind": "posterior" if "posterior" in result.children else "prior",
+        "pooled": int(bool(result.attrs.get("hierarchical"))),
         "environment": _FROM_COLUMNS if bound.feedback else study.environment.describe(),
         "ci_prob": ci_prob,
         "units": units,

@@ -38,6 +38,10 @@ def plot_tradeoff(
     n_subjects = placed.sizes["subject"]
     size, alpha = (2.8, 0.35) if n_subjects * len(shown) > 300 else (4.5, 0.55)
 
+    # Colours run out, so groups take the markers too unless levels need them.
+    marked_by = ["color"] if len(shown) > 1 else ["color", "marker"]
+    group_styles = [{k: series_style(at)[k] for k in marked_by} for at in range(len(groups))]
+
     keys: Keys = {}
     for index, at in enumerate(shown):
         style: dict[str, Any] = series_style(index) | ({"color": GREY} if groups else {})
@@ -51,7 +55,7 @@ def plot_tradeoff(
             keys[f"{complexity.dims[0]} = {labels[at]}"] = key(**style | line)
         for number, members in enumerate(groups.values() or [np.ones(n_subjects, bool)]):
             if groups:
-                style = style | {"color": series_style(number)["color"]}
+                style = style | group_styles[number]
             members = members & np.isfinite(complexity.centre[at])
             x, y = complexity.centre[at, members], reward.centre[at, members]
             ax.scatter(x, y, size**2, alpha=alpha, linewidths=0, **style)
@@ -60,8 +64,8 @@ def plot_tradeoff(
             elif members.sum() > 1:
                 _cross(ax, complexity.mean(at, members), reward.mean(at, members), style)
 
-    for number, group in enumerate(list(groups)[:_MOST_IN_LEGEND]):
-        keys[f"{column} = {group}"] = Patch(color=series_style(number)["color"])
+    for group, own in list(zip(groups, group_styles, strict=True))[:_MOST_IN_LEGEND]:
+        keys[f"{column} = {group}"] = key(**own) if "marker" in own else Patch(**own)
     if n_subjects > 1:
         keys["One subject"] = key(marker="o", markersize=size, alpha=0.7, markeredgewidth=0)
     marked = "Subject" if n_subjects == 1 else "Group mean" if groups else "Mean"
@@ -98,7 +102,7 @@ def plot_bias(tradeoff: xr.Dataset | xr.DataTree, ax: Axes | None = None) -> Axe
     draw_strips(ax, strips, heading, f"Subject, {interval}", f"Mean, {interval}")
     mark_value(ax, 0)
     ax.locator_params(axis="x", nbins=5)
-    ax.set_xlabel("Bias beyond an optimal agent's (reward per trial)")
+    ax.set_xlabel("Shortfall (reward per trial)")
     return ax
 
 

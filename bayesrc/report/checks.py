@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from bayesrc.checks.points import check_points, departures
+from bayesrc.checks.points import beyond_the_priors_pull, check_points, departures
 from bayesrc.errors import counted
 from bayesrc.plots.checks import plot_frontier_check, plot_learning_check, plot_repeat_check
 from bayesrc.report.blocks import Block, Cell, Finding, Notes, Picture, Section, Table
@@ -27,7 +28,8 @@ def findings(study: Study) -> Iterator[Finding]:
 def _verdict(study: Study, check: xr.DataTree) -> Finding:
     points, replicates = check_points(check)
     distances = departures(points, replicates)
-    totals = distances.sum(axis=0)
+    # Each measure counts once, or the many points of the learning curves would drown the others.
+    totals = pd.DataFrame(distances).groupby(points.measure).mean().sum().to_numpy()
     further = int((totals[1:] >= totals[0]).sum())
     model = "M1" if "policy" in study.attrs else "the fitted model"
     outside = (
@@ -36,14 +38,26 @@ def _verdict(study: Study, check: xr.DataTree) -> Finding:
         f"{(points.gap > 0).sum():,} of {counted(len(points), 'point')}"
     )
     sample = f" {check.attrs['sample']}" if "sample" in check.attrs else ""
+    if 1 / len(totals) > _RARE:
+        claim = f"The predictive check has too few replicates to judge {model}."
+        return Finding("undecided", claim, f"{outside}. A verdict takes {1 / _RARE - 1:.0f}.")
     if (further + 1) / len(totals) > _RARE or not (points.gap > 0).any():
         return Finding(
             "found",
             f"The predictive check finds no clear misfit of {model}.",
-            f"{outside}. Over all points, the data lie no further out than {further:,} of the "
-            f"replicates. That does not show the model to be right.{sample}",
+            f"{outside}. Over all measures, {further:,} of the replicates lie as far out as the "
+            f"data. That does not show the model to be right.{sample}",
         )
-    worst = points.loc[np.where(points.gap > 0, distances[:, 0], -1).argmax()]
+    pooled = check.attrs.get("pooled", study.attrs.get("hierarchical"))
+    clear = points.gap > 0 if pooled else beyond_the_priors_pull(points, replicates)
+    if not clear.any():
+        return Finding(
+            "undecided",
+            f"The predictive check finds only small gaps between {model} and the data.",
+            f"{outside}. Subjects were fitted separately, and the prior's pull on them leaves gaps "
+            f"of this size even if the model is right. Check a hierarchy to look closer.{sample}",
+        )
+    worst = points.loc[np.where(clear, distances[:, 0], -1).argmax()]
     where = f"{worst.measure} ({worst.place})" if worst.place else worst.measure
     doubt = ""
     if study.task.get("reward_source") not in ("table", "correct"):

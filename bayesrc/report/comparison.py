@@ -157,8 +157,8 @@ def _further(study: Study, compared: xr.Dataset) -> Iterator[Finding]:
         alike = compared.groups_share_probability.item()
         yield _either(
             alike,
-            "each model is as frequent in one group as in another",
-            "the groups differ in how often each model occurs",
+            "the groups have the same mix of models",
+            "the groups differ in their mix of models",
             f"From even odds, the probability that frequencies do not depend on "
             f"{compared.attrs['group']} is {probability(alike)}.",
         )

@@ -14,6 +14,7 @@ from bayesrc.plots.estimates import CI_PROB, Interval
 from bayesrc.plots.repeats import plot_repeats
 from bayesrc.report import contrasts, parameters
 from bayesrc.report.blocks import Block, Cell, Finding, Notes, Picture, Section, Table
+from bayesrc.report.differences import Difference, Differences
 from bayesrc.report.study import Study
 from bayesrc.report.wording import cell, estimate, joined, probability, probability_cell
 from bayesrc.workflow.group_text import DECISIVE
@@ -97,13 +98,15 @@ def repeat_findings(study: Study) -> Iterator[Finding]:
         0: "The data do not decide whether an arm's first reward affects choosing it again.",
     }[overall.sign]
     support = [f"This repeat modulation is {estimate(overall)}."]
-    for (earlier, later), difference in _repeat_differences(study, values).items():
-        verdict = {1: "is higher", -1: "is lower", 0: "is not clearly different"}[difference.sign]
-        support.append(f"For {later}, against {earlier}, it {verdict}: {estimate(difference)}.")
     if known < len(values):
         lacking = counted(len(values) - known, "subject")
         support.append(f"This leaves out {lacking} without both kinds of first reward.")
     yield Finding("found" if overall.sign else "undecided", claim, " ".join(support))
+    if members := [d for d in _repeat_differences(study, values) if d.value.upper > d.value.lower]:
+        found = Differences(study.group, members, between_groups=True)
+        claim = "The data do not decide whether the groups differ in repeat modulation."
+        undecided = Finding("undecided", claim, found.undecided())
+        yield found.found("Repeat modulation") if found.clear else undecided
 
 
 def repeat_section(study: Study) -> Section | None:
@@ -118,10 +121,7 @@ def repeat_section(study: Study) -> Section | None:
         ]
         for group, own in ({"All": slice(None)} | study.groups).items()
     ]
-    rows += [
-        [f"{later} − {earlier}", "", cell(difference)]
-        for (earlier, later), difference in _repeat_differences(study, values).items()
-    ]
+    rows += [[" − ".join(d.pair), "", cell(d.value)] for d in _repeat_differences(study, values)]
     caption = "How often an arm is chosen again at once, by what it first paid."
     return Section(
         "Repeat modulation",
@@ -145,17 +145,18 @@ def _mean(values: np.ndarray) -> Mean:
     return group_mean(known, np.zeros(len(known)))
 
 
-def _repeat_differences(study: Study, values: np.ndarray) -> dict[tuple[str, str], Interval]:
+def _repeat_differences(study: Study, values: np.ndarray) -> list[Difference]:
     means = {
         str(group): _mean(values[own])
         for group, own in study.groups.items()
         if np.isfinite(values[own]).sum() > 1
     }
-    return {(a, b): Interval.of_mean(means[b] - means[a]) for a, b in combinations(means, 2)}
+    gaps = {(b, a): means[b] - means[a] for a, b in combinations(means, 2)}
+    return [Difference(pair, "", Interval.of_mean(g), g.p_positive()) for pair, g in gaps.items()]
 
 
 def explanation_findings(study: Study) -> Iterator[Finding]:
-    if (compared := study.explanations) is None or study.lone_groups:
+    if (compared := study.explanations) is None or study.lone:
         return
     chances, group = compared.probability.to_series().sort_values()[::-1], compared.attrs["group"]
     best = chances.index[0]

@@ -16,10 +16,11 @@ def findings(study: Study) -> Iterator[Finding]:
         yield Finding(
             "caution", "There is one subject.", "Nothing here can be said of people in general."
         )
-    elif study.lone_groups:
+    elif study.lone:
+        where = joined(f"{column} {joined(labels)}" for column, labels in study.lone.items())
         yield Finding(
             "caution",
-            f"There is only one subject in {study.group} {joined(study.lone_groups)}.",
+            f"There is only one subject in {where}.",
             "One subject does not stand for a group, so no conclusion is drawn about it.",
         )
 

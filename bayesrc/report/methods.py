@@ -23,7 +23,7 @@ _SOFTWARE |= {"numpy": "NumPy", "scipy": "SciPy"}
 
 
 def section(study: Study) -> Section:
-    topics = _tradeoff, _model, _fitting, _comparison, _checking, _software
+    topics = _tradeoff, _model, _fitting, _comparison, _checking, _rule, _software
     paragraphs = [text for topic in topics if (text := " ".join(topic(study)))]
     blocks: list[Block] = [Quotable(paragraphs)]
     if references := cited_in(" ".join(paragraphs)):
@@ -51,6 +51,11 @@ def _tradeoff(study: Study) -> Iterator[str]:
         "estimator gives optimal agents a bias too, we compared it with the bias of simulated "
         "optimal agents matched to each subject in reward and states."
     )
+    if placed.sizes["subject"] > 1:
+        yield (
+            f"Means over subjects have {placed.attrs['ci_prob']:.0%} posterior intervals from a "
+            "normal model that allows for the spread between subjects and for their errors."
+        )
 
 
 def _model(study: Study) -> Iterator[str]:
@@ -96,7 +101,8 @@ def _fitting(study: Study) -> Iterator[str]:
         )
         return
     if not study.attrs.get("hierarchical"):
-        yield "Each subject was fitted separately."
+        both = ", and then all were fitted together" * (study.hierarchy is not None)
+        yield f"Each subject was fitted separately{both}."
     if study.hierarchy is not None:
         yield _hierarchy(study.hierarchy)
     attrs = study.attrs
@@ -144,6 +150,11 @@ def _comparison(study: Study) -> Iterator[str]:
                 "random-effects model selection (Stephan et al., 2009; Rigoux et al., 2014), with "
                 f"a prior count of {compared.attrs['prior_count']:g} for each model."
             )
+        if "group_pxp" in compared:
+            yield (
+                f"To ask whether the frequencies depend on {compared.attrs['group']}, we compared "
+                "the marginal likelihood of all subjects pooled with the product of the groups'."
+            )
     if (scored := study.cross_validation) is not None:
         yield (
             f"We cross-validated {_listed(scored)}"
@@ -180,6 +191,16 @@ def _checking(study: Study) -> Iterator[str]:
         yield (
             "Repeat modulation was the probability of choosing an arm again at once after a first "
             "outcome in the upper half of the outcomes, less that after one in the lower half."
+        )
+
+
+def _rule(study: Study) -> Iterator[str]:
+    grouped = study.groups and (study.tradeoff is not None or study.repeats is not None)
+    if grouped or (study.hierarchy is not None and "contrasts" in study.hierarchy.children):
+        yield (
+            "We claimed a difference only if its interval excluded zero after Bonferroni's "
+            "correction for all comparisons of that measure by that factor. We did not correct "
+            "across measures, and the intervals shown are uncorrected."
         )
 
 

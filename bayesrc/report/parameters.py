@@ -68,10 +68,8 @@ def _perseveration(study: Study) -> Iterator[Finding]:
             for flags in (lower > 0, upper < 0, (lower <= 1) & (upper >= 1))
         )
         counts = (
-            f"Its {CI_PROB:.0%} interval lies above 0 for {above} of {n:,} subjects "
-            f"and below 0 for {below}. It includes 1, the value that Gershman (2020) "
-            f"predicts, for {at_one}. At 0, choices do not follow "
-            "recent choices at all."
+            f"Subjects' own {CI_PROB:.0%} intervals lie above 0 for {above} of the {n:,}, and "
+            f"below 0 for {below}. They include 1 for {at_one}. {study.meaning('tau')}"
         )
         yield Finding("found", claim, f"{spread} {counts}".strip())
 

@@ -76,14 +76,19 @@ class Study:
         return pooled if pooled is not None and pooled.attrs["trusted"] else None
 
     @cached_property
-    def lone_groups(self) -> list[Any]:
-        """Those of one subject, which say nothing about a population."""
-        return [label for label, members in self.groups.items() if members.sum() < 2]
+    def lone(self) -> dict[str, list[str]]:
+        """By column, the groups and levels of one subject, which say nothing about a population."""
+        lone: dict[str, list[str]] = json.loads(self.attrs.get("lone_levels", "{}"))
+        if labels := [str(label) for label, members in self.groups.items() if members.sum() < 2]:
+            lone[self.group] = labels
+        return lone
 
     def is_lone(self, dimension: str, label: Any) -> bool:
-        """Whether this label of a result's dimension names a group of one subject."""
-        lone = map(str, self.lone_groups)
-        return estimates.is_dimension_of(dimension, self.group) and str(label) in lone
+        """Whether this label of a result's dimension stands for one subject."""
+        return any(
+            estimates.is_dimension_of(dimension, column) and str(label) in labels
+            for column, labels in self.lone.items()
+        )
 
     def words(self, name: str) -> str:
         """A parameter's name in a sentence."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -13,21 +12,15 @@ from bayesrc.information.groups import gaps
 from bayesrc.plots.estimates import EVERYONE, Interval, by_level, capitalised, measure_estimates
 from bayesrc.plots.tradeoff import plot_bias, plot_tradeoff
 from bayesrc.report.blocks import Block, Cell, Finding, Notes, Picture, Section, Table
+from bayesrc.report.differences import Difference, Differences
 from bayesrc.report.study import Study
-from bayesrc.report.wording import (
-    ABOVE_ZERO,
-    at_level,
-    cell,
-    estimate,
-    joined,
-    number,
-    probability_cell,
-)
+from bayesrc.report.wording import ABOVE_ZERO, at_level, cell, estimate, number, probability_cell
 from bayesrc.results import name_problems
 
-_MOST_PANELS, _MOST_PAIRS = 8, 3
-_SUFFIXES = "", "_lower", "_upper"
-_COMPARED = {"complexity": "policy complexity", "excess_bias": "bias beyond an optimal agent's"}
+_MOST_PANELS = 8
+_SUFFIXES = "", "_lower", "_upper", "_p_positive"
+_COMPARED = {"complexity": "policy complexity", "excess_bias": "the shortfall in reward"}
+_SHORTFALL = "The shortfall is bias, less that of an equally accurate optimal agent."
 
 
 def findings(study: Study) -> Iterator[Finding]:
@@ -52,21 +45,21 @@ def _against_frontier(study: Study, placed: xr.Dataset) -> Finding:
     complexity, reward, bias, optimal, excess = (
         values.of_subject(0, known[0]) if alone else values.mean(0) for values in means.values()
     )
-    who = f"subject {study.subjects[known[0]]} falls" if alone else "subjects fall"
-    short = "short of the best reward for their policy's complexity than an optimal agent"
+    who, s = (f"subject {study.subjects[known[0]]}", "s") if alone else ("subjects", "")
+    less = f"{who} earn{s} less reward than their policy complexity allows"
     claim = {
-        1: f"{capitalised(who)} further {short} would seem to.",
-        -1: f"{capitalised(who)} no further {short} would seem to.",
-        0: f"The data do not decide whether {who} further {short} would seem to.",
+        1: f"{capitalised(less)}.",
+        -1: f"{capitalised(who)} use{s} their policy complexity as well as an optimal agent does.",
+        0: f"The data do not decide whether {less}.",
     }[excess.sign]
     told = partial(estimate, ci_prob=placed.attrs["ci_prob"])
     over = f", averaged over {placed.bias.dims[1]}" if placed.bias.ndim > 1 else ""
     support = [
         f"{'Their' if alone else 'Mean'} complexity, or how much choices depend on the state, is "
         f"{told(complexity, placed.complexity.attrs['units'])}{over}. Reward is "
-        f"{number(reward.centre)} a trial, and the shortfall, or bias, is {number(bias.centre)}. "
-        f"An equally accurate optimal agent shows {number(optimal.centre)} on the same trials, "
-        f"which leaves {told(excess)}."
+        f"{number(reward.centre)} a trial. Bias, the best reward possible at that complexity less "
+        f"this, is {number(bias.centre)}. An equally accurate optimal agent shows "
+        f"{number(optimal.centre)} on the same trials, which leaves a shortfall of {told(excess)}."
     ]
     if excess.sign > 0 and not study.task.get("practised"):
         support.append("That includes the cost of learning, which the optimal agent is spared.")
@@ -78,45 +71,26 @@ def _against_frontier(study: Study, placed: xr.Dataset) -> Finding:
 
 
 def _between_groups(study: Study, placed: xr.Dataset, measure: str) -> Iterator[Finding]:
-    words, unit = _COMPARED[measure], placed[measure].attrs.get("units", "")
-    told = partial(estimate, unit=unit, ci_prob=placed.attrs["ci_prob"])
-    dims, undecided = list(map(str, placed.bias.dims[1:])), []
-    pairs = [
-        (pair, found)
-        for pair, differences in _differences(study, placed, measure).items()
-        if (found := {level: value for level, value in differences.items() if _has_ends(value)})
-    ]
-    for (earlier, later), found in pairs:
-        sides = {
-            side: [level for level, value in found.items() if value.sign == sign]
-            for side, sign in (("higher", 1), ("lower", -1))
-        }
-        clearest = max(found, key=lambda at: abs(found[at].centre) / (found[at][2] - found[at][1]))
-        numbers = f"{told(found[clearest])}{at_level(dims, clearest)}"
-        if not any(sides.values()):
-            undecided.append(f"{later} less {earlier} is {numbers}")
-            continue
-        clauses = [
-            f"{side}{f' at {dims[0]} ' + joined(at[0] for at in levels) if dims else ''}"
-            for side, levels in sides.items()
-            if levels
-        ]
-        rest = " The data do not decide at the other levels." * any(
-            not value.sign for value in found.values()
-        )
-        yield Finding(
-            "found",
-            f"Where {study.group} is {later} rather than {earlier}, {words} is {joined(clauses)}.",
-            f"The {'clearest ' * (len(found) > 1)}difference is {numbers}.{rest}",
-        )
-    if undecided:
-        which = "the groups" if len(undecided) == len(pairs) else "any other two groups"
-        lead = "Where it is clearest, the" if dims else "The"
-        yield Finding(
-            "undecided",
-            f"The data do not decide whether {which} differ in {words}.",
-            f"{lead} difference for {'; for '.join(undecided)}." * (len(undecided) <= _MOST_PAIRS),
-        )
+    members = [d for d in _differences(study, placed, measure) if d.value.upper > d.value.lower]
+    if not members:
+        if measure == "complexity" and placed.bias.ndim > 1 and not study.lone:
+            reason = f"No level of {placed.bias.dims[1]} has two subjects in each of two groups."
+            yield Finding("undecided", "The groups' trade-offs cannot be compared.", reason)
+        return
+    words, note = _COMPARED[measure], _SHORTFALL * (measure == "excess_bias")
+    found = Differences(
+        study.group,
+        members,
+        between_groups=True,
+        within="".join(map(str, placed.bias.dims[1:])),
+        unit=placed[measure].attrs.get("units", ""),
+        ci_prob=placed.attrs["ci_prob"],
+    )
+    if found.clear:
+        yield found.found(capitalised(words), note)
+    else:
+        claim = f"The data do not decide whether the groups differ in {words}."
+        yield Finding("undecided", claim, f"{found.undecided()} {note}".strip())
 
 
 def section(study: Study) -> Section | None:
@@ -129,7 +103,8 @@ def section(study: Study) -> Section | None:
         "Policy complexity is how much choices depend on the state: the mutual information of the "
         "two. The frontier is the most reward that can be expected at each complexity, and bias is "
         "how far a subject falls below it. With finitely many trials even an optimal agent seems "
-        "to fall short, so read bias beside that agent's, and not against zero.",
+        "to fall below it, so read bias beside that agent's, and not against zero. The shortfall "
+        "is the difference between the two.",
         _pictures(study, placed),
         _means(study, placed),
     ]
@@ -153,7 +128,7 @@ def _pictures(study: Study, placed: xr.Dataset) -> list[Picture]:
             for number, level in enumerate(levels, 1)
         ]
     if placed.bias.notnull().any():
-        caption = "Bias, less that of an optimal agent with the same reward on the same trials."
+        caption = "The shortfall: bias, less an optimal agent's with the same reward and trials."
         pictures.append(Picture("bias", caption, partial(plot_bias, placed), in_rows=True))
     return pictures
 
@@ -164,7 +139,7 @@ def _means(study: Study, placed: xr.Dataset) -> Table:
         "reward": "Reward",
         "bias": "Bias",
         "optimal_bias": "Optimal agent's bias",
-        "excess_bias": "Bias beyond it",
+        "excess_bias": "Shortfall",
         "marginal_distance": "Optimal P(a) from uniform",
     }
     measures = {name: measure_estimates(placed, name) for name in headings}
@@ -193,31 +168,30 @@ def _means(study: Study, placed: xr.Dataset) -> Table:
 
 
 def _difference_table(study: Study, placed: xr.Dataset) -> Table:
-    dims, levels, _ = by_level(placed.bias, "subject")
     columns: list[list[Cell]] = []
     for measure in _COMPARED:
         found = _differences(study, placed, measure)
-        chances = placed[f"{measure}_difference_p_positive"].to_numpy().ravel()
-        columns.append([cell(value) for row in found.values() for value in row.values()])
-        columns.append([probability_cell(p) for p in chances])
-    names = [f"{b} − {a}{at_level(dims, level)}" for a, b in found for level in levels]
+        columns += [[cell(d.value) for d in found], [probability_cell(d.p_positive) for d in found]]
+    dims = list(map(str, placed.bias.dims[1:]))
+    names = [" − ".join(d.pair) + at_level(dims, [d.level] * len(dims)) for d in found]
     units = placed.complexity.attrs["units"]
     return Table(
         f"Differences between groups, with {placed.attrs['ci_prob']:.0%} intervals that are not "
         "adjusted for their number.",
-        [study.group, f"Complexity ({units})", ABOVE_ZERO, "Bias beyond the agent's", ABOVE_ZERO],
+        [study.group, f"Complexity ({units})", ABOVE_ZERO, "Shortfall", ABOVE_ZERO],
         list(zip(names, *columns, strict=True)),
     )
 
 
-def _differences(study: Study, placed: xr.Dataset, measure: str) -> dict[Any, dict[Any, Interval]]:
-    """By pair of groups, the later less the earlier, and then by level."""
+def _differences(study: Study, placed: xr.Dataset, measure: str) -> list[Difference]:
+    """By pair of groups, and then by level."""
     parts = [by_level(placed[f"{measure}_difference{end}"], "contrast") for end in _SUFFIXES]
-    values = np.stack([part[2] for part in parts], axis=-1)
-    return {
-        pair: {level: Interval(*values[at, index]) for at, level in enumerate(parts[0][1])}
-        for index, pair in enumerate(combinations(study.groups, 2))
-    }
+    levels, values = parts[0][1], np.stack([part[2] for part in parts], axis=-1)
+    return [
+        Difference((str(later), str(earlier)), "".join(map(str, level)), Interval(*row[:3]), row[3])
+        for index, (earlier, later) in enumerate(combinations(study.groups, 2))
+        for level, row in zip(levels, values[:, index], strict=True)
+    ]
 
 
 def _placed(study: Study) -> xr.Dataset | None:
@@ -228,7 +202,3 @@ def _placed(study: Study) -> xr.Dataset | None:
 
 def _has_measures(placed: xr.Dataset) -> bool:
     return bool((placed.complexity > 1e-12).any() or placed.bias.notnull().any())
-
-
-def _has_ends(value: Interval) -> bool:
-    return bool(value.upper > value.lower)

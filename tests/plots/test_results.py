@@ -53,6 +53,17 @@ def test_a_parameter_has_its_subjects_and_the_typical_one_in_each_row(results, a
     assert ax.get_xlabel() == "Inverse temperature β (per unit of reward)"
 
 
+def test_groups_are_told_apart_when_the_colours_run_out(ax):
+    table = two_group_table(16)
+    brc.plot_tradeoff(
+        brc.tradeoff(brc.read_trials(table.assign(g=table.subject % 8)), group="g"), ax
+    )
+    keys = ax.get_legend().legend_handles[:8]
+    assert len({(key.get_color(), key.get_marker()) for key in keys}) == 8
+    means = [line for line in ax.lines if line.get_markeredgecolor() == "black"]
+    assert [line.get_marker() for line in means] == [key.get_marker() for key in keys]
+
+
 def test_failed_fits_are_crosses_and_enter_no_summary(results, ax):
     results = results.copy(deep=True)
     results["hierarchy"].attrs["trusted"] = 0
