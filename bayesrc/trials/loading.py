@@ -13,12 +13,13 @@ from bayesrc.trials.columns import Roles, find_roles, taken, usual_column
 from bayesrc.trials.files import joining
 from bayesrc.trials.files.pieces import Piece
 from bayesrc.trials.files.sources import read_path
-from bayesrc.trials.names import Wanted, usual_columns
+from bayesrc.trials.names import Wanted, option, usual_columns
 from bayesrc.trials.numerals import MARKS
 from bayesrc.trials.selection import Condition, select
 from bayesrc.trials.table import Source, Table, as_path
 
 _ABOVE_HEADER = "above the header"
+_PICTURE = r"(?i)\.(?:png|jpe?g|bmp|gif|svg|tiff?)$"
 _WITHOUT = {
     "subject": "No subject column: all rows are one subject.",
     "block": "No block column: each subject has one block.",
@@ -83,6 +84,9 @@ def load(
     if table.origins and (unused := np.delete(table.origins.names, _pieces_in(table)).tolist()):
         notes.append(f"No trials in {counted(len(unused), 'table')}: {listing(unused)}.")
     notes += [note for role, note in _WITHOUT.items() if role not in roles]
+    if table.origins and "state" not in {*roles, *given}:
+        notes += _state_notes(table, roles)
+    notes += screening.loop_notes(table)
     return Loaded(table, roles, participants, notes + _left_out_notes(table))
 
 
@@ -146,6 +150,15 @@ def _pieces_in(table: Table) -> list[int]:
     """The pieces that still have rows."""
     starts = np.searchsorted(table.rows, table.origins.starts if table.origins else [])
     return np.flatnonzero(np.diff(starts, append=len(table.rows))).tolist()
+
+
+def _state_notes(table: Table, roles: Roles) -> list[str]:
+    """Without states there is no frontier, so columns of picture files are pointed out."""
+    for name in table.own_columns(besides=taken(roles)):
+        first = table.cells[name].iloc[:100].astype("str")
+        if first.nunique() > 1 and first.str.contains(_PICTURE).all():
+            return [f"If {name!r} holds the stimuli, add {option('state', name)}."]
+    return []
 
 
 def _left_out_notes(table: Table) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesrc.arrays import Bools
-from bayesrc.errors import InputError
+from bayesrc.errors import InputError, listing
 from bayesrc.trials.columns import Roles
 from bayesrc.trials.files.pieces import cell_text
 from bayesrc.trials.names import option
@@ -116,6 +116,19 @@ def refuse_unpaid(table: Table, roles: Roles, chosen: Bools) -> None:
         "an instruction screen, cannot be fitted: select the other rows with "
         f"{suggestion(table, chosen & ~unpaid, faulty, [action, reward])}.{as_miss}"
     )
+
+
+def loop_notes(table: Table) -> list[str]:
+    """PsychoPy logs practice in the trials' own columns if both loops run the same routine."""
+    rows = {
+        name: int((~table.blank(name)).sum()) for name in table.cells if name.endswith(".thisN")
+    }
+    partial = {name: count for name, count in rows.items() if 0 < count < len(table.rows)}
+    if len(partial) < 2:
+        return []
+    sizes = listing(f"{name.removesuffix('.thisN')} ({count:,})" for name, count in partial.items())
+    without = option("rows", f"{min(partial, key=partial.__getitem__)} =")
+    return [f"The trials come from several loops: {sizes}. To leave one out, add {without}."]
 
 
 def _no_response(table: Table, roles: Roles) -> Bools:

@@ -236,3 +236,16 @@ def test_practice_with_a_keyboard_of_its_own_points_to_row_selection(csv):
     options = {"action": "key_resp_2.keys", "reward": "points", "subject": ""}
     rows = suggested_rows(path, **options)
     assert brc.read_trials(path, rows=rows, **options).n_answered.tolist() == [120]
+
+
+def test_notes_point_to_a_second_loop_and_to_columns_that_could_be_the_state(csv):
+    practice = pd.DataFrame({"practice.thisN": range(4), "key_resp_2.keys": "space", "points": 1})
+    table = pd.concat([practice, psychopy()]).assign(participant="070")
+    table["face"] = np.resize(["a.png", "b.png"], len(table))
+    path = csv(table.to_csv(index=False))
+    notes = " ".join(brc.read_trials(path, reward="points").notes)
+    assert "(--state face)" in notes
+    rows = ast.literal_eval(re.search(r"loops.*rows=('.*?') \(--rows", notes)[1])
+    trials = brc.read_trials(path, reward="points", state="face", rows=rows)
+    assert len(trials) == 120
+    assert not re.search("loops|--state", " ".join(trials.notes))
