@@ -56,6 +56,13 @@ def add_data(parser: argparse.ArgumentParser, condition: str) -> None:
     add("--visible", choices=["one_new"], help="each trial showed the arms tried and one more")
 
 
+def names_data_set(name: object, folder: Path = Path()) -> bool:
+    """A folder of results is often named after its data set. Any other can be written ./name."""
+    from bayesrc.trials.datasets import REGISTRY
+
+    return name in REGISTRY and not (folder / str(name)).is_file()
+
+
 def read(options: argparse.Namespace) -> "Trials":
     """The trials that these options describe."""
     from bayesrc.trials.datasets import REGISTRY
@@ -66,8 +73,7 @@ def read(options: argparse.Namespace) -> "Trials":
     values = {name: getattr(options, name) for name in names}
     chosen: dict[str, Any] = {n: v for n, v in values.items() if v is not None and v is not False}
     path = Path(options.data).expanduser()
-    # A folder of results is often named after its data set. Any other can be written ./name.
-    if options.data in REGISTRY and not path.is_file():
+    if names_data_set(options.data):
         # A data set's own condition stays declared, since its rewards may depend on it.
         return brc.load_dataset(options.data, **chosen)
     if path.exists():

@@ -10,6 +10,7 @@ from typing import Any
 
 import tomli_w
 
+from bayesrc.cli.data import names_data_set
 from bayesrc.errors import InputError, listing
 
 # These say where and how a run happens, and do not change its results.
@@ -54,7 +55,8 @@ def as_toml(options: argparse.Namespace) -> str:
 
     def from_folder(path: Path) -> str:
         with suppress(ValueError):  # there is no way between two drives
-            return Path(os.path.relpath(path.resolve(), options.out.resolve())).as_posix()
+            name = Path(os.path.relpath(path.resolve(), options.out.resolve())).as_posix()
+            return _unlike_a_data_set(name, options.out)
         return str(path.resolve())
 
     again = f"bayesrc {options.command} --settings settings.toml --out ANOTHER_FOLDER"
@@ -76,7 +78,9 @@ def input_paths(options: argparse.Namespace) -> list[Path]:
 def _values(options: argparse.Namespace, shown: Callable[[Path], Any]) -> dict[str, Any]:
     def path_or_name(given: str | Path) -> Any:
         path = os.path.expanduser(given)
-        return shown(Path(path)) if os.path.exists(path) else str(given)
+        return (
+            shown(Path(path)) if os.path.exists(path) and not names_data_set(given) else str(given)
+        )
 
     values = {"command": options.command}
     for key, action in _by_key(options.parser).items():
@@ -127,12 +131,16 @@ def _takes_paths(action: argparse.Action) -> bool:
 
 
 def _beside(settings: Path, name: Any, may_be_new: bool) -> Any:
-    """A name that is no file there is left as it is, since it may be a data set's."""
-    if not isinstance(name, str):
+    """A name that is no file there is left as it is, since it may be a data set's or a task's."""
+    if not isinstance(name, str) or (not may_be_new and names_data_set(name, settings.parent)):
         return name
     path = settings.parent / os.path.expanduser(name)
     is_path = os.path.exists(path) or os.path.exists(name) or not name.replace("-", "").isalnum()
-    return str(path) if may_be_new or is_path else name
+    return _unlike_a_data_set(str(path), Path()) if may_be_new or is_path else name
+
+
+def _unlike_a_data_set(path: str, start: Path) -> str:
+    return f"./{path}" if names_data_set(path, start) else path
 
 
 def _each(value: Any, change: Callable[[Any], Any]) -> Any:

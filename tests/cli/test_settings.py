@@ -108,3 +108,19 @@ def test_a_path_from_the_home_folder_is_an_input_like_any_other(tmp_path, monkey
     assert main(["check", "--settings", "study/s.toml"]) == 0
     assert main(["tradeoff", "~/subjects.csv", "--out", ".", "--overwrite"]) == 2
     assert "is an input" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("out", ["example", "other"])
+def test_a_folder_named_after_a_data_set_is_not_taken_for_it(out):
+    Path("example").mkdir()
+    assert main(["tradeoff", "example", "--out", out]) == 0
+    assert cli._parse(["tradeoff", f"--settings={out}/settings.toml", "--out=x"]).data == "example"
+
+
+def test_data_in_a_folder_named_after_a_data_set_stay_the_data(capsys):
+    Path("example").mkdir()
+    Path("example/t.csv").write_text("action,reward\nL,1\nR,0\nL,1\n")
+    assert main(["tradeoff", "./example", "--out", "."]) == 0
+    capsys.readouterr()
+    assert main(["tradeoff", "--settings", "settings.toml", "--out", "again"]) == 0
+    assert "1 subject, 1 block, 3 trials" in capsys.readouterr().out
