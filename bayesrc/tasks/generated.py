@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 
 from bayesrc.arrays import Floats, Ints
+from bayesrc.checkpoints import digest
 from bayesrc.errors import InputError, require_count
 from bayesrc.trials.task import Task
+
+_HASHED = 100
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,22 @@ class Block:
     payouts: Floats
     correct: Ints | None = None
     covariates: dict[str, Any] = field(default_factory=dict)
+
+    def fault(self, task: Task) -> str:
+        """How it contradicts the task, if it does. Priors and beliefs would then be wrong."""
+        shape, paid = (len(self.state), len(task.actions)), np.asarray(self.payouts, float)
+        if not shape[0]:
+            return "has no trials"
+        if paid.shape != shape:
+            return f"needs payouts of shape {shape}, by trial and action, not {paid.shape}"
+        low, high = task.reward_range
+        if not (inside := (low <= paid) & (paid <= high)).all():
+            return f"pays {paid[~inside][0]:g}, outside its task's range of {low:g} to {high:g}"
+        if task.outcomes and not (listed := np.isin(paid, task.outcomes)).all():
+            return f"pays {paid[~listed][0]:g}, which is not among its task's outcomes"
+        if self.correct is not None and not np.isin(self.correct, range(shape[1])).all():
+            return f"needs correct actions that are positions, from 0 to {shape[1] - 1}"
+        return ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +89,13 @@ class GeneratedTask(ABC):
     @abstractmethod
     def draw_block(self, number: int, rng: np.random.Generator) -> Block:
         """A subject's block with this number, from 0."""
+
+    @property
+    def fingerprint(self) -> str | None:
+        """A hash that includes drawn blocks, since the options do not show an edit to the code."""
+        rng = np.random.default_rng(0)
+        blocks = [self.draw_block(number, rng) for number in range(max(self.blocks, _HASHED))]
+        return digest((self.describe(), self.task, blocks))
 
     def describe(self) -> str:
         """As it would be typed, with the task's own options first."""

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from bayesrc.arrays import Bools, Floats, Ints
+from bayesrc.errors import InputError
 from bayesrc.parallel import subject_rng
 from bayesrc.tasks.generated import Block, GeneratedTask
 from bayesrc.trials.environment import Environment
 from bayesrc.trials.labels import BLANK
+from bayesrc.trials.payoffs import Payoffs
 from bayesrc.trials.structure import Trials
 
 
@@ -77,7 +79,7 @@ def generate(
 
 def copy_subjects(
     trials: Trials,
-    environment: Environment,
+    rewards: Environment | Payoffs,
     subjects: Sequence[Any],
     originals: Ints,
     seed: int,
@@ -85,14 +87,19 @@ def copy_subjects(
 ) -> Schedule:
     """Give each new subject the trials of the real one at that position in `originals`.
 
-    Given a `length`, those trials are cut short, or go round again as further blocks.
+    Given a `length`, those trials are cut short, or go round again as further blocks. `rewards`
+    draws what the actions pay, or is the record of what they did pay.
     """
     rows, payouts, starts = [], [], []
     for label, original in zip(subjects, originals, strict=True):
         own = trials.rows_of(original)
         size = own.stop - own.start
         wanted = length or size
-        drawn = environment.outcomes(own, -(-wanted // size), subject_rng(seed, label, "design"))
+        rounds, rng = -(-wanted // size), subject_rng(seed, label, "design")
+        if isinstance(rewards, Payoffs):
+            drawn = np.tile(rewards.on(own), (rounds, 1, 1))
+        else:
+            drawn = rewards.outcomes(own, rounds, rng)
         rows.append(np.resize(np.arange(own.start, own.stop), wanted))
         payouts.append(drawn.reshape(-1, drawn.shape[2])[:wanted])
         starts.append(np.resize(np.diff(trials.block[own], prepend=-1) != 0, wanted))
@@ -117,9 +124,11 @@ def _blocks(
 ) -> tuple[list[Block], Bools]:
     """One subject's blocks, and which of their trials are missed."""
     blocks: list[Block] = []
-    total = 0
+    total, task = 0, design.task
     while len(blocks) < design.blocks if length is None else total < length:
         block = design.draw_block(len(blocks), rng)
+        if fault := block.fault(task):
+            raise InputError(f"A block from {type(design).__name__}.draw_block {fault}.")
         blocks.append(block if length is None else _cut(block, length - total))
         total += len(blocks[-1].state)
     return blocks, rng.random(total) < design.miss_rate

@@ -56,7 +56,7 @@ def calibrate(
     """
     require_count("replicates", replicates, least=20)
     require_probability("level", level)
-    agents = Agents.draw(simulated_by or model, design, None, replicates, seed)
+    agents = Agents.draw(simulated_by or model, design, None, replicates, seed, fitted_by=[model])
     batches = []
     for study in agents.in_batches(seed):
         refit = Refit.of(model, study, seed=seed, workers=workers, progress=progress)

@@ -17,7 +17,7 @@ from bayesrc.modeling.model import rescalings
 from bayesrc.parallel import Workers
 from bayesrc.validation.refitting import accounted_for, failures, report_failures, shares
 from bayesrc.validation.study import Agents, Design, Study, own_seed, specimen
-from bayesrc.validation.truths import Truths
+from bayesrc.validation.truths import Truths, by_parameter
 
 # Log evidence that differs by less is a tie, which the order of the models must not break.
 _TIE = 1e-9
@@ -66,7 +66,9 @@ def recover_models(
     require_count("replicates", replicates)
     own = _by_model(models, design, {} if truths is None else truths)
     agents = {
-        name: Agents.draw(model, design, own[name], replicates, own_seed(seed, name))
+        name: Agents.draw(
+            model, design, own[name], replicates, own_seed(seed, name), fitted_by=models.values()
+        )
         for name, model in models.items()
     }
     options: dict[str, Any] = {"method": method, "tolerance": tolerance}
@@ -113,7 +115,7 @@ def _by_model(
         if isinstance(given, xr.DataTree):
             found[name] = given
         else:
-            found[name] = {**applies, **(given or {})}
+            found[name] = applies | by_parameter({} if given is None else given)
             unused -= set(applies)
     if unused:
         raise InputError(

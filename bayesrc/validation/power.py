@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesrc.arrays import Bools, Floats
+from bayesrc.engine.binding import BoundModel
 from bayesrc.errors import InputError, listing, require_count, require_probability
 from bayesrc.modeling import Model
 from bayesrc.parallel import Workers, map_units
@@ -52,8 +53,8 @@ def power(
     subjects
         The sizes of each group to try.
     trials
-        Each subject's numbers of trials to try. Blocks are added or cut short to reach them. By
-        default, the design's own.
+        Each subject's numbers of trials to try. Blocks are added or cut short to reach them, but
+        never so short that a level of a condition is lost. By default, the design's own.
     replicates
         The number of studies for each pair of sizes.
     method
@@ -82,6 +83,8 @@ def power(
     studies = list(product(sizes, lengths, range(1, replicates + 1)))
     second = np.concatenate([np.arange(2 * size) >= size for size, _, _ in studies])
     agents = Agents.draw(model, design, truths, len(second), seed, independent=True)
+    if shortest := lengths[0]:
+        _require_every_level(agents.bound, shortest)
     agents, result = _with_difference(agents, difference, second)
 
     arguments = agents, studies, method, ci_prob, seed
@@ -104,7 +107,13 @@ def power(
     above, below = result.lower > 0, result.upper < 0
     found = (above & (result.difference >= 0)) | (below & (result.difference <= 0))
     result = result.assign(shares("power", found.sum("replicate"), result.lower.count("replicate")))
-    options = {"model": repr(model), "method": method, "ci_prob": ci_prob, "seed": seed}
+    # A truth for a derived parameter puts the model in terms of that one, for the fits too.
+    options = {
+        "model": repr(agents.bound.model),
+        "method": method,
+        "ci_prob": ci_prob,
+        "seed": seed,
+    }
     result.attrs = agents.describe() | options | {"difference": json.dumps(_floats(difference))}
     problem, included = (result[name].to_series() for name in ("problem", "included"))
     labels = [f"#{number} of {size} x {length}" for size, length, number in problem.index]
@@ -117,6 +126,22 @@ def _counts(name: str, values: Any, least: int) -> list[Any]:
     for count in counts:
         require_count(name, count, least)
     return sorted(set(map(int, counts)))
+
+
+def _require_every_level(bound: BoundModel, length: int) -> None:
+    trials = bound.trials
+    conditions = {[*of.axes][-1]: of.codes for of in bound.layouts.values() if of.codes is not None}
+    if (declared := trials.task.condition) is not None:
+        conditions[declared] = trials.levels(declared)[0]
+    count = pd.Series(trials.subject).groupby(trials.subject).cumcount() + 1
+    for name, codes in conditions.items():
+        last = count.groupby([trials.subject, codes]).min().groupby(level=0).max()
+        if length < (needed := last.quantile(interpolation="lower")):
+            raise InputError(
+                f"A typical subject takes {needed:,} trials to meet every level of {name}, so "
+                f"{length:,} would be another task. Give more trials, or a design with shorter "
+                "blocks."
+            )
 
 
 def _floats(difference: Mapping[str, float]) -> dict[str, float]:

@@ -66,7 +66,7 @@ def recover_parameters(
     """
     require_count("replicates", replicates, least=2)
     require_probability("ci_prob", ci_prob)
-    agents = Agents.draw(simulated_by or model, design, truths, replicates, seed)
+    agents = Agents.draw(simulated_by or model, design, truths, replicates, seed, fitted_by=[model])
     options: dict[str, Any] = {"method": method, "hierarchical": hierarchical, "seed": seed}
     batches, verdict = [], ""
     for study in agents.in_batches(seed, whole=hierarchical):

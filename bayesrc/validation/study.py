@@ -1,8 +1,9 @@
 """Simulated subjects whose true values are known, on a user's trials or a generated task."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -22,16 +23,22 @@ from bayesrc.tasks.generated import GeneratedTask
 from bayesrc.tasks.schedule import copy_subjects, generate
 from bayesrc.trials.environment import Environment
 from bayesrc.trials.labels import BLANK
+from bayesrc.trials.payoffs import Payoffs
 from bayesrc.trials.structure import Trials
-from bayesrc.validation.truths import Fitted, Truths, draw_truths, labelled_truths
+from bayesrc.validation.truths import (
+    Fitted,
+    Truths,
+    by_parameter,
+    draw_truths,
+    labelled_truths,
+    subjects_of,
+)
 
 type Design = Trials | GeneratedTask
 
 UNPLAYABLE = "the true values give logits that are not finite"
 # The subjects and the trials that are held at once, unless the user's own study is larger.
 _BATCH_SUBJECTS, _BATCH_TRIALS = 250, 1_000_000
-# A generated task's levels are read from this many subjects, in case one lacks a rare level.
-_SPECIMENS = 20
 
 
 def simulate_study(
@@ -49,8 +56,8 @@ def simulate_study(
     design, truths
         See `recover_parameters`.
     subjects
-        How many, numbered from 1. By default 20 of a generated task, or your trials' own subjects
-        under their labels.
+        How many, numbered from 1. By default, your trials' own subjects under their labels or,
+        for a generated task, those of a table of truths, or else 20.
 
     Returns
     -------
@@ -58,8 +65,6 @@ def simulate_study(
     """
     if subjects is not None:
         require_count("subjects", subjects)
-    elif isinstance(design, GeneratedTask):
-        subjects = DEFAULT_SUBJECTS
     agents = Agents.draw(model, design, truths, subjects, seed)
     labels = range(1, subjects + 1) if subjects else agents.bound.trials.subjects[agents.originals]
     study = agents.play(slice(None), labels, seed)
@@ -97,6 +102,8 @@ class Agents:
         Shape (agent, slot).
     origin
         Where the values came from.
+    paid
+        What every action paid, if the design's columns say so and some model reads them.
     """
 
     bound: BoundModel
@@ -104,6 +111,7 @@ class Agents:
     originals: Ints
     values: Floats
     origin: str
+    paid: Payoffs | None
 
     @classmethod
     def draw(
@@ -114,8 +122,12 @@ class Agents:
         count: int | None,
         seed: int,
         independent: bool = False,
+        fitted_by: Iterable[Model] = (),
     ) -> "Agents":
-        """Real subjects are copied in turn or, if agents must be `independent`, at random."""
+        """Real subjects are copied in turn or, if agents must be `independent`, at random.
+
+        `fitted_by` are the models that their choices will meet.
+        """
         if not isinstance(truths, Mapping | pd.DataFrame | None):
             raise InputError(
                 "truths must be a dict of values or distributions, or a result of fit, not "
@@ -128,30 +140,41 @@ class Agents:
                 return rng.choice(among, size, replace=independent)
             return np.resize(among, size)
 
-        trials = specimen(design)
-        present = np.flatnonzero(trials.n_answered)
+        given: Any = {}
+        if not isinstance(truths, xr.DataTree | None):
+            model, given, spare = as_given(model, by_parameter(truths))
+            if spare:
+                raise InputError(f"{listing(spare)} follows from the other truths. Leave it out.")
+        trials = specimen(design, named := subjects_of(given))
+        bound, present = bind(model, trials), np.flatnonzero(trials.n_answered)
         if len(present) < len(trials.subjects) and design is trials:
             silent = listing(trials.subjects[trials.n_answered == 0])
             warn(f"The design leaves out subject {silent}, who answered no trial.")
+        readers = bound, *(bind(other, trials) for other in fitted_by)
+        paid = next((of.feedback for of in readers if of.feedback), None)
         if not isinstance(truths, xr.DataTree):
-            model, given, spare = as_given(model, {} if truths is None else truths)
-            if spare:
-                raise InputError(f"{listing(spare)} follows from the other truths. Leave it out.")
-            bound, originals = bind(model, trials), choose(present, count or len(present))
-            return cls(bound, design, originals, *draw_truths(bound, given, originals, seed))
+            if count and (unused := [*compress(named, trials.subject_positions(named) == BLANK)]):
+                raise InputError(
+                    "Truths by subject go with that subject's trials, and the design has no "
+                    f"subject {listing(unused)}. Give a list with a value for each simulated one."
+                )
+            originals = choose(present, count or len(present))
+            drawn = draw_truths(bound, given, originals, seed, generated=design is not trials)
+            return cls(bound, design, originals, *drawn, paid)
 
-        bound = bind(model, trials)
         fitted = Fitted(bound, truths)
-        if design is trials and np.isin(present, trials.subject_positions(fitted.subjects)).all():
+        place = trials.subject_positions(fitted.usable)
+        were_fitted = np.isin(present, trials.subject_positions(fitted.subjects)).all()
+        # New subjects stand for the whole fit, even where the design has only some of its trials.
+        if design is trials and were_fitted and (count is None or (place != BLANK).all()):
             # Each subject's values play that subject's own trials.
-            place = trials.subject_positions(fitted.usable)
-            paired = np.flatnonzero((place != BLANK) & np.isin(place, present))
+            paired = np.flatnonzero(np.isin(place, present))
             chosen = choose(paired, count or len(paired))
             sources, originals = fitted.usable[chosen], place[chosen]
         else:
             originals = choose(present, count or len(present))
             sources = choose(fitted.usable, len(originals))
-        return cls(bound, design, originals, *fitted.draw(sources, originals, seed))
+        return cls(bound, design, originals, *fitted.draw(sources, originals, seed), paid)
 
     def play(
         self, which: slice, labels: Sequence[Any], seed: int, length: int | None = None
@@ -160,10 +183,9 @@ class Agents:
         if isinstance(self.design, GeneratedTask):
             schedule = generate(self.design, labels, seed, length)
         else:
+            rewards = self.paid or self._environment
             originals = self.originals[which]
-            schedule = copy_subjects(
-                self.design, self._environment, labels, originals, seed, length
-            )
+            schedule = copy_subjects(self.design, rewards, labels, originals, seed, length)
         truths = labelled_truths(self.bound, self.values[which], labels)
         bound, values = bind_values(self.bound.model, schedule.stand_in, truths)
         trials, failed = play_study(bound, values, schedule, seed, may_fail=True)
@@ -184,7 +206,7 @@ class Agents:
 
     def warn_of_guesses(self) -> None:
         """See `Environment`."""
-        if isinstance(self.design, Trials) and not self.bound.feedback:
+        if isinstance(self.design, Trials) and not self.paid:
             self._environment.warn_of_guesses()
 
     def describe(self) -> dict[str, Any]:
@@ -193,7 +215,7 @@ class Agents:
             design, rewards = self.design.describe(), ""
         else:
             design = f"the trials of {self.design.describe()}"
-            rewards = "" if self.bound.feedback else self._environment.describe()
+            rewards = "" if self.paid else self._environment.describe()
         return provenance(self.bound.trials) | {
             "design": design,
             "rewards": rewards,
@@ -206,10 +228,13 @@ class Agents:
         return Environment(self.bound.trials)
 
 
-def specimen(design: Design) -> Trials:
-    """Trials that have the design's task, columns and levels. Their choices mean nothing."""
+def specimen(design: Design, subjects: Sequence[Any] = ()) -> Trials:
+    """Trials that have the design's task, columns and levels. Their choices mean nothing.
+
+    A generated task is drawn for these `subjects`, or for several, in case one lacks a rare level.
+    """
     if isinstance(design, GeneratedTask):
-        return generate(design, range(1, _SPECIMENS + 1), seed=0).stand_in
+        return generate(design, subjects or range(1, DEFAULT_SUBJECTS + 1), seed=0).stand_in
     if not isinstance(design, Trials):
         hint = f" Call it: {design.__name__}()." if isinstance(design, type) else ""
         raise InputError(

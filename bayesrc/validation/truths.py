@@ -13,7 +13,7 @@ from bayesrc.engine.binding import BoundModel
 from bayesrc.engine.derived import with_derived
 from bayesrc.engine.priors import custom_prior
 from bayesrc.engine.values import by_slot
-from bayesrc.errors import InputError, ModelError, listing, warn
+from bayesrc.errors import InputError, ModelError, counted, listing, warn
 from bayesrc.modeling import By
 from bayesrc.modeling.parameters import shown
 from bayesrc.parallel import subject_rng
@@ -25,12 +25,31 @@ type Truths = Mapping[str, Any] | xr.DataTree | None
 _OTHER_UNIT = 2
 
 
+def by_parameter(truths: Mapping[str, Any] | pd.DataFrame) -> dict[str, Any]:
+    """A table's rows are subjects, unless its index is named for something else."""
+    if isinstance(truths, pd.DataFrame):
+        truths = truths.rename_axis(truths.index.name or "subject")
+    return {name: truths[name] for name in truths}
+
+
+def subjects_of(given: Mapping[str, Any]) -> list[Any]:
+    """The labels under which any of these values are given by subject."""
+    labels = []
+    for value in given.values():
+        if isinstance(value, xr.DataArray) and "subject" in value.indexes:
+            labels += value.indexes["subject"].tolist()
+        elif isinstance(value, pd.Series) and value.index.name == "subject":
+            labels += value.index.tolist()
+    return list(dict.fromkeys(labels))
+
+
 def draw_truths(
-    bound: BoundModel, given: Mapping[str, Any], originals: Ints, seed: int
+    bound: BoundModel, given: Mapping[str, Any], originals: Ints, seed: int, generated: bool
 ) -> tuple[Floats, str]:
     """Shape (simulated subject, slot), and where the values came from.
 
     `originals` holds the position of each one's original among the bound model's subjects.
+    Those of a `generated` task have no labels that a dict could mean.
     """
     if unknown := [name for name in given if name not in bound.layouts]:
         raise ModelError(
@@ -40,6 +59,12 @@ def draw_truths(
     values = np.tile(bound.fixed_values, (len(originals), 1))
     for name, layout in bound.layouts.items():
         value, slots = given.get(name), range(layout.slots.start, layout.slots.stop)
+        keyed = isinstance(value, Mapping | pd.Series) and not subjects_of({name: value})
+        if generated and keyed and not layout.axes:
+            raise ModelError(
+                f"{name} has no lags or levels here. Let it vary with {name}=By(...), or give a "
+                "list with a value for each simulated subject."
+            )
         if (by_level := _for_each_slot(bound, name, value)) is None:
             values[:, layout.slots] = _by_subject(bound, name, value, originals)
             continue
@@ -137,7 +162,8 @@ class Fitted:
                 "this design needs. Give the fitted trials as the design, or the truths as a dict."
             )
         but = f", leaving out {self.left_out}" if self.left_out else ""
-        return values, f"subjects' draws from {self._source}{but}"
+        size = counted(len(set(sources)), "subject")
+        return values, f"draws for {size} from {self._source}{but}"
 
 
 def _require_same_unit(bound: BoundModel, result: xr.DataTree) -> None:

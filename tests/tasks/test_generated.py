@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -158,6 +158,27 @@ class Alternating(tasks.GeneratedTask):
 def test_a_task_of_ones_own():
     table = guessed(Alternating(blocks=2))
     assert (table.reward == ((table.action == "a") == (table.trial % 2 == 1))).all()
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"payouts": np.full((6, 2), 100)}, "pays 100"),
+        ({"payouts": np.full((6, 2), 0.5)}, "pays 0.5"),
+        ({"payouts": np.full((6, 2), np.nan)}, "pays nan"),
+        ({"payouts": np.ones((6, 3))}, r"shape \(6, 2\)"),
+        ({"payouts": np.ones((5, 2))}, r"shape \(6, 2\)"),
+        ({"correct": np.full(6, 2)}, "from 0 to 1"),
+        ({"state": np.zeros(0, int)}, "no trials"),
+    ],
+)
+def test_blocks_that_contradict_their_task_are_refused(parts, message):
+    class Faulty(Alternating):
+        def draw_block(self, number, rng):
+            return replace(super().draw_block(number, rng), **parts)
+
+    with pytest.raises(brc.InputError, match=message):
+        guessed(Faulty())
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from scipy import stats
 
 import bayesrc as brc
 from bayesrc import tasks
-from bayesrc.models import KnownValues
+from bayesrc.models import DeltaRule, DirichletBelief, KnownValues
 from bayesrc.validation import two_groups
 
 LONG = tasks.TaskSwitching(trials=1500, actions=2)
@@ -70,6 +70,38 @@ def test_a_study_that_fails_is_named_and_finished_ones_are_resumed(monkeypatch, 
         assert run().included.to_numpy().ravel().tolist() == [True, False, True]
     assert run().included.all()
     assert len(calls) == 4
+
+
+def test_studies_of_a_task_whose_code_has_changed_are_not_resumed(tmp_path):
+    def estimate(chance):
+        class Mine(tasks.GeneratedTask):
+            task = brc.Task((1, 2), (0, 1), (0, 1), "block")
+
+            def draw_block(self, number, rng):
+                return tasks.Block(np.zeros(40, int), rng.random((40, 2)) < [0.5, chance])
+
+        options = {"subjects": 3, "replicates": 1, "method": "map"}
+        return brc.power(DeltaRule(), Mine(), {"tau": 1}, **options).estimate
+
+    with brc.resumable(tmp_path):
+        first, second = estimate(0.1), estimate(0.9)
+    assert second.equals(estimate(0.9))
+    assert not second.equals(first)
+
+
+def test_trials_may_not_be_cut_before_a_level_of_the_condition():
+    options = {"subjects": 2, "replicates": 1, "method": "map"}
+    for design in tasks.SetSizeLearning(), brc.load_dataset("example"):
+        with pytest.raises(brc.InputError, match=r"every level of set_size.* 30 would"):
+            brc.power(DeltaRule(), design, {"tau": 1}, trials=[30, 90], **options)
+    assert brc.power(DeltaRule(), tasks.SetSizeLearning(), {"tau": 1}, trials=31, **options)
+
+
+def test_the_model_named_is_the_one_that_was_fitted():
+    model, task = DirichletBelief(depth=1), tasks.DrawnBandit(arms=2, outcomes=(0, 1), trials=3)
+    options = {"subjects": 3, "replicates": 1, "method": "map"}
+    result = brc.power(model, task, {"alpha": 1}, {"beta": PEOPLE["beta"]}, **options)
+    assert result.attrs["model"] == repr(DirichletBelief(depth=1, beta=None))
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,9 @@ from scipy import stats
 
 import bayesrc as brc
 from bayesrc import tasks
-from bayesrc.modeling import Model, Real, RecentChoices, log
+from bayesrc.modeling import Feedback, Memory, Model, Positive, Real, RecentChoices, log
 from bayesrc.models import DeltaRule, KnownValues, RandomChoice
 from bayesrc.validation import study
-from bayesrc.validation.study import simulate_study
 
 SURE = tasks.FixedBandit(means=(1, 0), trials=20, blocks=1)
 KNOWN = KnownValues(tau=0)
@@ -25,7 +24,7 @@ def test_maximum_likelihood_equals_its_closed_form_and_failures_are_named(tmp_pa
     truths = {"beta": np.linspace(1.5, 3, 60)}
     with pytest.warns(brc.ResultWarning, match=r"Left out \d+ replicates.*diverges in beta"):
         result = brc.recover_parameters(KNOWN, SURE, truths, replicates=60, method="mle")
-    trials, _ = simulate_study(KNOWN, SURE, truths, subjects=60)
+    trials, _ = brc.simulate_study(KNOWN, SURE, truths, subjects=60)
     wins = np.bincount(trials.subject, trials.reward)
     assert list(result.included) == list(wins < 20)
     assert result.attrs["n_failed"] == (wins == 20).sum() > 0
@@ -122,3 +121,23 @@ def test_truths_go_to_the_models_that_need_them():
     assert "plain: beta = 2. sticky: beta = 2; tau = 1." in result.attrs["truths"]
     with pytest.raises(brc.InputError, match="neither one of the models"):
         brc.recover_models(models, SURE, {"Sticky": {"tau": 1}})
+
+
+def test_a_rival_that_reads_feedback_sees_what_every_player_was_paid():
+    class Hindsight(Model):
+        beta, paid = Positive(1, 1), Feedback("paid_{action}")
+        value = Memory(per=("action",), updates="every action", initial=0)
+
+        def learn(self, trial):
+            self.value += 0.3 * (self.paid - self.value)
+
+        def logits(self):
+            return self.beta * self.value
+
+    task = tasks.ReversingBandit(full_feedback=True)
+    trials, truths = brc.simulate(RandomChoice(), task, {}, subjects=3), {"beta": 6}
+    models = {"hindsight": Hindsight(), "own": DeltaRule(tau=0, learning_rate=0.3)}
+    found = brc.recover_models(models, trials, truths, replicates=4, method="bic")
+    assert found.confusion.to_numpy().tolist() == [[1, 0], [0, 1]]
+    options = {"simulated_by": models["own"], "replicates": 4, "method": "map"}
+    assert brc.recover_parameters(Hindsight(), trials, truths, **options).included.all()

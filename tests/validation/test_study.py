@@ -7,7 +7,7 @@ from scipy import special, stats
 import bayesrc as brc
 from bayesrc import tasks
 from bayesrc.models import DeltaRule, DirichletBelief, RandomChoice
-from bayesrc.validation.study import Agents, simulate_study
+from bayesrc.validation.study import Agents
 
 SHORT = tasks.SetSizeLearning(visits=1, blocks=2)
 BY_SIZE = DeltaRule(beta=brc.By("set_size"))
@@ -20,7 +20,7 @@ def example():
 
 def test_truths_follow_the_priors_unless_given():
     given = {"beta": {3: 7, 6: pm.Uniform.dist(1, 2)}, "tau": np.linspace(0, 1, 400)}
-    _, truths = simulate_study(BY_SIZE, SHORT, given, subjects=400)
+    _, truths = brc.simulate_study(BY_SIZE, SHORT, given, subjects=400)
     assert (truths.beta.sel(set_size=3) == 7).all()
     assert stats.kstest(truths.beta.sel(set_size=6), stats.uniform(1, 1).cdf).pvalue > 1e-3
     assert stats.kstest(special.logit(truths.learning_rate), stats.norm(0, 1.5).cdf).pvalue > 1e-3
@@ -30,7 +30,7 @@ def test_truths_follow_the_priors_unless_given():
 
 def test_each_subject_plays_with_their_own_truths(example):
     given = {"beta": 0, "tau": {"sim03": 0, "sim01": 0, "sim02": 50}}
-    trials, _ = simulate_study(DeltaRule(), example, given)
+    trials, _ = brc.simulate_study(DeltaRule(), example, given)
     table = trials.to_dataframe().dropna(subset="action")
     kinds = table.groupby(["subject", "block"]).action.nunique().groupby("subject").max()
     assert kinds.to_dict() == {"sim01": 3, "sim02": 1, "sim03": 3}
@@ -38,13 +38,13 @@ def test_each_subject_plays_with_their_own_truths(example):
 
 def test_a_derived_parameter_may_be_given():
     task = tasks.DrawnBandit(arms=2, outcomes=(0, 1, 2), trials=3, blocks=2)
-    _, truths = simulate_study(DirichletBelief(), task, {"beta": 2, "alpha": 0.5}, subjects=2)
+    _, truths = brc.simulate_study(DirichletBelief(), task, {"beta": 2, "alpha": 0.5}, subjects=2)
     assert truths.kappa.to_numpy() == pytest.approx(2 / (1 + 3 * 0.5))
 
 
 def test_real_subjects_are_copied_in_turn_with_their_own_fitted_values(example):
     fitted = brc.fit(BY_SIZE, example, method="map")
-    trials, truths = simulate_study(BY_SIZE, example, fitted, subjects=7)
+    trials, truths = brc.simulate_study(BY_SIZE, example, fitted, subjects=7)
     for copy in range(1, 8):
         original = example.subjects[(copy - 1) % 3]
         ours, theirs = trials.select([copy]), example.select([original])
@@ -63,7 +63,7 @@ def test_a_subject_whose_maximum_diverges_gives_no_truths():
     with pytest.warns(brc.ResultWarning):
         fitted = brc.fit(model, trials, method="mle")
     with pytest.warns(brc.ResultWarning, match="leave out 1 subject: sure"):
-        _, truths = simulate_study(model, tasks.FixedBandit(), fitted, subjects=5)
+        _, truths = brc.simulate_study(model, tasks.FixedBandit(), fitted, subjects=5)
     assert (truths.beta == fitted["posterior"]["beta"].sel(subject="mixed").item()).all()
 
 
@@ -95,4 +95,31 @@ def test_faulty_truths(example):
         (DeltaRule(initial_value=0), in_cents, brc.fit(DeltaRule(), example, method="map"), "unit"),
     ]:
         with pytest.raises(brc.InputError, match=message):
-            simulate_study(model, design, truths)
+            brc.simulate_study(model, design, truths)
+
+
+@pytest.mark.parametrize("size", [3, 50])
+def test_a_table_of_truths_plays_a_generated_task_row_for_row(size):
+    trials, truths = brc.simulate_study(BY_SIZE, SHORT, subjects=size)
+    again, same = brc.simulate_study(BY_SIZE, SHORT, truths)
+    assert same.equals(truths)
+    assert again.fingerprint == trials.fingerprint
+    _, twice = brc.simulate_study(BY_SIZE, SHORT, truths, subjects=2 * size)
+    assert list(twice.tau) == 2 * list(truths.tau)
+
+
+def test_a_frames_rows_are_subjects_and_never_levels():
+    _, truths = brc.simulate_study(BY_SIZE, SHORT, pd.DataFrame({"beta": np.arange(8.0)}))
+    assert truths.beta.to_numpy().tolist() == [[row, row] for row in range(8)]
+    with pytest.raises(brc.InputError, match="no lags or levels"):
+        brc.simulate_study(DeltaRule(), SHORT, {"tau": dict.fromkeys(range(1, 51), 0)}, subjects=50)
+
+
+def test_one_subjects_trials_as_the_design_keep_all_the_fits_subjects(example):
+    fitted = brc.fit(DeltaRule(), example, method="map")
+    design, taus = example.select(["sim02"]), fitted["posterior"]["tau"].to_numpy().ravel()
+    assert set(brc.simulate_study(DeltaRule(), design, fitted, subjects=6)[1].tau.data) == set(taus)
+    assert brc.simulate_study(DeltaRule(), design, fitted)[1].tau.item() == taus[1]
+    table = pd.DataFrame({"tau": taus}, example.subjects.to_numpy())
+    with pytest.raises(brc.InputError, match="no subject sim01, sim03"):
+        brc.simulate_study(DeltaRule(), design, table, subjects=6)
