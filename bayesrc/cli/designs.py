@@ -1,7 +1,6 @@
 """The options that say what simulated subjects play, and with which true values."""
 
 import argparse
-import ast
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
@@ -112,8 +111,7 @@ def assignments(flag: str, texts: Iterable[str] | None) -> dict[str, Any]:
         if not equals or not name or name in found:
             raise InputError(f"{flag} takes each name once, as in NAME=VALUE, not {text!r}.")
         try:
-            node = ast.parse(value, mode="eval").body
-            found[name] = value if isinstance(node, ast.Name) else models._value(node, {})
+            found[name] = models.literal(value)
         except InputError:
             raise
         except (SyntaxError, TypeError, ValueError) as error:

@@ -106,6 +106,12 @@ def model(text: str, own: dict[str, Any] | None = None) -> "Model":
     return built
 
 
+def literal(text: str) -> Any:
+    """A value written as in Python, a PyMC distribution, or a plain word."""
+    node = ast.parse(text, mode="eval").body
+    return text if isinstance(node, ast.Name) else _value(node, {})
+
+
 def _value(node: ast.expr, known: dict[str, Any]) -> Any:
     value = partial(_value, known=known)
     match node:

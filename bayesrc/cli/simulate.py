@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import bayesrc as brc
 from bayesrc.cli import designs, models
 from bayesrc.cli.options import add_output, add_running, given
 from bayesrc.cli.running import Reply, begin, finish
@@ -39,11 +40,10 @@ def run(options: argparse.Namespace) -> Reply:
     import xarray as xr
 
     from bayesrc.results import flattened, stored
-    from bayesrc.validation.study import simulate_study
 
     name, model = models.named_model(options.model, models.definitions(options.definitions))
     wanted = designs.read_truths(options, {name: model}, design).get(name)
-    trials, truths = simulate_study(model, design, wanted, **given(options, "subjects", "seed"))
+    trials, truths = brc.simulate_study(model, design, wanted, **given(options, "subjects", "seed"))
     results = xr.DataTree.from_dict({"truths": truths})
     results.attrs = stored(trials)
 
