@@ -89,10 +89,14 @@ def _bias_rows(study: str, by_who: dict[str, dict[str, xr.Dataset]]) -> dict[str
     parts = {study: levels}
     if len(levels) > 1:
         parts |= {f"{study}, set size {level}": level for level in levels}
+    excess = {
+        way: own.assign(bias=own.bias - by_who[OPTIMAL][way].bias)
+        for way, own in by_who[PEOPLE].items()
+    }
     return {
         f"{part}, {who}": {way: _bias_cell(found.sel(level=at)) for way, found in by_way.items()}
         for part, at in parts.items()
-        for who, by_way in by_who.items()
+        for who, by_way in (by_who | {"people less agents": excess}).items()
     }
 
 

@@ -78,6 +78,15 @@ def test_the_stand_ins_tau_is_recovered(written):
     assert min(map(leading, tables_of(written)["recovery"]["New simulations"])) > 0.8
 
 
+@pytest.mark.parametrize("study", ["Collins", "Steyvers"])
+def test_the_bias_beyond_the_agents_is_shown(written, study):
+    rows = "people", "Eq. 6 agents", "people less agents"
+    people, optimal, excess = (
+        leading(tables_of(written)["bias"][f"{study}, {r}"][1]) for r in rows
+    )
+    assert excess == pytest.approx(people - optimal, abs=0.0016)
+
+
 def test_optimal_agents_earn_what_people_do_with_less_bias():
     # With two stimuli one action never pays, and only optimal agents know to leave it alone.
     task, params = SetSizeLearning(set_sizes=[2], visits=30), {"beta": 2, "learning_rate": 0.4}
