@@ -17,6 +17,19 @@ FORMAT_VERSION = 2
 NO_CHOICES = "no answered trials"
 
 _PACKAGES = "bayesrc", "pymc", "pytensor", "nutpie", "arviz", "numba", "numpy", "scipy", "xarray"
+# The variables by which to know each kind of result that is a Dataset.
+_MARKS = {
+    "tradeoff": {"curve_reward"},
+    "comparison": {"included", "frequency"},
+    "cross_validation": {"elpd"},
+    "plan": {"greedy_value"},
+    "explanations": {"variant_log_evidence"},
+    "parameter_recovery": {"leakage"},
+    "model_recovery": {"confusion"},
+    "calibration": {"ecdf"},
+    "sensitivity": {"prior_sensitivity"},
+    "power": {"power_lower"},
+}
 
 
 @cache
@@ -57,6 +70,11 @@ def flattened(dataset: xr.Dataset, kept: tuple[str, ...]) -> dict[str, Any]:
         for labels, array in zip(levels, flat, strict=True):
             arrays[f"{name}[{', '.join(map(str, labels))}]" if labels else str(name)] = array
     return arrays
+
+
+def kinds_of(result: xr.Dataset) -> list[str]:
+    """The names under which a `results.nc` would hold this."""
+    return [name for name, marks in _MARKS.items() if marks <= {*result}]
 
 
 def part_of(result: Any, name: str) -> Any:

@@ -12,6 +12,7 @@ from bayesrc.engine.native import call, onwards
 from bayesrc.engine.printing import BACKWARD, FORWARD
 from bayesrc.engine.softmax import dot, softmax_loglik
 from bayesrc.engine.tape import Header, Tape, record
+from bayesrc.parallel import Workers, map_subjects
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,10 @@ class Tapes:
     starts: Ints
 
     @classmethod
-    def record(cls, bound: BoundModel, known: Floats) -> "Tapes":
+    def record(cls, bound: BoundModel, known: Floats, workers: Workers = 1) -> "Tapes":
         """`known` has a value or NaN for each slot, or for each subject and slot."""
         known = np.broadcast_to(known, (len(bound.trials.subjects), len(bound.slots)))
-        tapes = [record(bound, subject, own) for subject, own in enumerate(known)]
+        tapes = list(map_subjects(lambda s: record(bound, s, known[s]), len(known), "", workers))
         sizes = np.array([(len(tape.code), len(tape.numbers)) for tape in tapes])
         code = np.concatenate([tape.code for tape in tapes])
         return cls(code, np.concatenate([tape.numbers for tape in tapes]), sizes.cumsum(0) - sizes)

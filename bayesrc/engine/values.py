@@ -21,6 +21,9 @@ type Params = Mapping[Any, Any] | pd.DataFrame
 
 def bind_values(model: Model, trials: Trials, params: Params) -> tuple[BoundModel, Floats]:
     """The bound model, and the values of its slots."""
+    if isinstance(params, pd.DataFrame) and params.index.name is None:
+        # Its row numbers could otherwise pass for the levels of a condition.
+        params = params.rename_axis("subject")
     model, params, spare = as_given(model, params)
     bound = bind(model, trials)
     values = _slot_values(bound, params)

@@ -1,5 +1,6 @@
 """`fit`: a model's parameters, for each subject separately or in a hierarchy."""
 
+import json
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -9,7 +10,7 @@ from bayesrc.engine.derived import with_derived
 from bayesrc.errors import InputError, ModelError, warn
 from bayesrc.fitting import log_likelihood as pointwise
 from bayesrc.fitting.identification import identify
-from bayesrc.fitting.record import describe, judge
+from bayesrc.fitting.record import describe, judge, lone_levels
 from bayesrc.hierarchy import sampling
 from bayesrc.hierarchy.population import bind_or_pool
 from bayesrc.inference.convergence import Sampling
@@ -124,6 +125,8 @@ def fit(
     verdict = judged["verdict"]
     judged["verdict"] = f"{verdict} {doubts}".strip()
     tree.attrs = judged | describe(bound, population) | {"method": method, "seed": seed} | settings
+    if lone := lone_levels(groups["posterior"], trials):
+        tree.attrs["lone_levels"] = json.dumps(lone)
     if population is None or judged["trusted"]:
         warn_of_problems(f"The {method.upper()} fit of {model!r}", groups["diagnostics"].problem)
     else:

@@ -1,16 +1,20 @@
 """What a fit records about itself: its model and priors, and whether it can be trusted."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from bayesrc.engine.binding import BoundModel
-from bayesrc.errors import counted, listing
+from bayesrc.errors import InputError, counted, listing
 from bayesrc.hierarchy.population import Population
 from bayesrc.hierarchy.sampling import problem_of, worst
 from bayesrc.inference.convergence import LARGEST_R_HAT, LEAST_ESS, faults
 from bayesrc.results import NO_CHOICES, name_problems, provenance
+from bayesrc.trials.labels import dimension_name
+from bayesrc.trials.structure import Trials
 
 
 def describe(bound: BoundModel, population: Population | None) -> dict[str, Any]:
@@ -27,6 +31,21 @@ def describe(bound: BoundModel, population: Population | None) -> dict[str, Any]
             "correlated": int(population.correlated),
         }
     return provenance(bound.trials) | attrs | hierarchy
+
+
+def lone_levels(posterior: xr.Dataset, trials: Trials) -> dict[str, list[str]]:
+    """By each column that a parameter varies with, the levels that only one subject has."""
+    lone = {}
+    for column in trials.covariates:
+        name = dimension_name(column, ())
+        if not {name, dimension_name(name, [name])} & {*posterior.dims}:
+            continue
+        # A column that is no factor may share its name with a dimension, such as "lag".
+        with suppress(InputError):
+            codes, labels = trials.levels(column)
+            subjects = pd.Series(trials.subject[trials.answered]).groupby(codes[trials.answered])
+            lone[column] = [str(labels[code]) for code, n in subjects.nunique().items() if n == 1]
+    return {column: labels for column, labels in lone.items() if labels}
 
 
 def judge(diagnostics: xr.Dataset, method: str) -> dict[str, Any]:

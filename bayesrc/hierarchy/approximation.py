@@ -11,6 +11,7 @@ from scipy.special import expit
 from bayesrc.arrays import Floats, Ints
 from bayesrc.engine.likelihood import Tapes
 from bayesrc.hierarchy.population import Population
+from bayesrc.hierarchy.variables import Draws
 from bayesrc.inference.scales import Scales
 
 _ROUNDS = 30
@@ -63,14 +64,21 @@ class Approximation:
         return np.array([*range(len(self.pull) - len(self.splits)), *self.splits], np.int64)
 
 
-def approximate(population: Population, tapes: Tapes) -> Approximation:
-    """Alternate between linearising the gradients and solving the mixed model that this gives."""
+def approximate(population: Population, tapes: Tapes, start: Draws | None = None) -> Approximation:
+    """Alternate between linearising the gradients and solving the mixed model that this gives.
+
+    That is a local search, from the priors' centres or from the medians of some draws.
+    """
     common, varying, spread_of = population.common, population.varying, population.spread_of
     informed = ((varying != 0) & population.bound.met[:, population.free, None]).any(axis=1)
     counts = np.bincount(spread_of, informed.sum(axis=0))
     fit = _Linearisation(population, tapes, np.arange(len(common)))
     spreads = np.full(len(population.spreads), 0.5)
     coefficients = np.zeros((population.n_coefficients, 1))
+    if start is not None:
+        spreads = np.median(start.spreads, (0, 1))
+        coefficients = np.median(start.coefficients, (0, 1))[:, None]
+        fit.deviations = np.median(start.deviations, (0, 1))[..., None]
     for _ in range(_ROUNDS):
         fit.update(coefficients)
         within = fit.within(spreads)

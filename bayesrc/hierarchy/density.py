@@ -29,7 +29,7 @@ class JointDensity:
     def __init__(self, population: Population, tapes: Tapes, near: Approximation) -> None:
         bound, n_deviations = population.bound, population.n_deviations
         self._shape = len(bound.trials.subjects), population.n_coefficients, len(near.spreads)
-        self._n_deviations = n_deviations
+        self.near, self._n_deviations = near, n_deviations
         self.size = sum(self._shape[1:]) + len(population.pairs) + n_deviations * self._shape[0]
 
         self._split = np.array(list(near.splits), np.int64)
@@ -69,6 +69,13 @@ class JointDensity:
         position[n_coefficients:first_z] /= 3
         position[n_coefficients : n_coefficients + n_spreads] += 1 / _SPREAD_UNIT
         return position
+
+    def z(self, positions: Floats) -> Floats:
+        """The subjects' part of some positions, with shape (..., deviation, subject)."""
+        shape = self._n_deviations, self._shape[0]
+        return positions[..., self.size - shape[0] * shape[1] :].reshape(
+            *positions.shape[:-1], *shape
+        )
 
     def __call__(self, position: Floats) -> tuple[float, Floats]:
         """The log density, up to a constant, and its gradient."""

@@ -1,7 +1,7 @@
 """Sample a hierarchy until its draws pass the checks, and label them."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,17 +10,19 @@ import xarray as xr
 from bayesrc.arrays import Floats
 from bayesrc.engine.likelihood import Tapes
 from bayesrc.errors import ModelError, listing
-from bayesrc.hierarchy.approximation import Approximation, approximate, with_splits
+from bayesrc.hierarchy.approximation import Approximation
 from bayesrc.hierarchy.contrasts import contrast_draws
 from bayesrc.hierarchy.density import JointDensity
 from bayesrc.hierarchy.population import Population
-from bayesrc.hierarchy.splits import across_slowest, between_modes
-from bayesrc.hierarchy.variables import Draws, group_variables, slot_columns, standardised
+from bayesrc.hierarchy.tuning import subjects_x, tune
+from bayesrc.hierarchy.variables import Draws, group_variables, slot_columns
 from bayesrc.inference.convergence import Sampling, faults
-from bayesrc.inference.density import log_density
 from bayesrc.inference.mixing import mixing
-from bayesrc.parallel import Workers, count_workers, map_subjects, shows_progress, subject_rng
+from bayesrc.parallel import Workers, count_workers, shows_progress, subject_rng
 from bayesrc.results import NO_CHOICES, numbered
+
+if TYPE_CHECKING:
+    from bayesrc.inference.nuts import Chains
 
 # A subject whose ESS is below this share of the draws is split before another attempt.
 _SLOW = 0.2
@@ -47,33 +49,18 @@ def sample(
     population: Population, settings: Sampling, seed: int, workers: Workers, progress: bool
 ) -> Posterior:
     """Every group variable and every subject's values must pass the checks."""
-    # nutpie takes seconds to import, so it waits until the options are known to be sound.
-    from bayesrc.inference import nuts
+    rng = subject_rng(seed, "", "hierarchy")
 
-    bound, rng = population.bound, subject_rng(seed, "", "hierarchy")
-    subjects, tapes = bound.trials.subjects, Tapes.record(bound, bound.fixed_values)
-    whole = approximate(population, tapes)
-    log_density()  # compiled here, and not by several threads at once
+    def briefly(density: JointDensity, short: Sampling) -> Floats:
+        return _run(population, density, rng, short, workers, False).positions
 
-    def search(subject: int) -> Any:
-        own = subject_rng(seed, subjects[subject], "modes")
-        return between_modes(population, tapes, whole, subject, own)
-
-    found = map_subjects(search, len(subjects), "Finding modes", workers, progress)
-    splits = {subject: split for subject, split in enumerate(found) if split}
+    coordinates = tune(population, briefly, seed, workers, progress)
     visited = np.empty((0, population.n_coefficients))
     for attempt in settings.attempts():
-        near = with_splits(population, tapes, whole, splits)
-        density = JointDensity(population, tapes, near)
-        try:
-            chains = nuts.sample(
-                density, rng, attempt, count_workers(workers), shows_progress(progress)
-            )
-        except RuntimeError as error:
-            raise ModelError(_failure(population, density, rng, error)) from error
-        draws = density.draws(chains.positions, rng, workers)
-        x = np.stack([x for p in population.predictors for x in standardised(p, draws)], axis=-1)
-        diagnostics = _diagnose(population, draws, x, near, workers).assign(
+        density = coordinates.density()
+        chains = _run(population, density, rng, attempt, workers, progress)
+        draws, near = density.draws(chains.positions, rng, workers), density.near
+        diagnostics = _diagnose(population, draws, near, workers).assign(
             divergences=chains.divergences,
             target_accept=attempt.target_accept,
             thinning=attempt.thinning,
@@ -81,15 +68,32 @@ def sample(
         )
         visited = np.vstack([visited, np.median(draws.coefficients, axis=1)])
         posterior = Posterior(
-            draws, tapes, near, chains.stats, diagnostics, problem_of(diagnostics)
+            draws, coordinates.tapes, near, chains.stats, diagnostics, problem_of(diagnostics)
         )
         if not posterior.problem:
             break
         if chains.stats["diverging"].mean() > _STUCK:
             continue
         slow = np.flatnonzero(diagnostics.ess_bulk < _SLOW * attempt.chains * attempt.draws)
-        splits = {s: cut for s in slow.tolist() if (cut := across_slowest(x[:, :, s]))} | splits
+        coordinates.split(slow, draws)
     return posterior
+
+
+def _run(
+    population: Population,
+    density: JointDensity,
+    rng: np.random.Generator,
+    settings: Sampling,
+    workers: Workers,
+    progress: bool,
+) -> "Chains":
+    # nutpie is slow to import, so it waits until the options are known to be sound.
+    from bayesrc.inference import nuts
+
+    try:
+        return nuts.sample(density, rng, settings, count_workers(workers), shows_progress(progress))
+    except RuntimeError as error:
+        raise ModelError(_failure(population, density, rng, error)) from error
 
 
 def problem_of(diagnostics: xr.Dataset) -> str:
@@ -134,13 +138,13 @@ def labelled(population: Population, draws: Draws) -> dict[str, xr.Dataset]:
 
 
 def _diagnose(
-    population: Population, draws: Draws, x: Floats, near: Approximation, workers: Workers
+    population: Population, draws: Draws, near: Approximation, workers: Workers
 ) -> xr.Dataset:
     trials = population.bound.trials
     answering = trials.n_answered > 0
     met = population.bound.met[:, population.free] & answering[:, None]
     r_hat, ess = np.full((2, *met.shape), np.nan)
-    r_hat[met], ess[met] = mixing(x[:, :, met], workers)
+    r_hat[met], ess[met] = mixing(subjects_x(population, draws)[:, :, met], workers)
     # A variable that never moved has no R-hat, and must not pass.
     r_hat[met & np.isnan(r_hat)] = np.inf
     r_hat, ess = np.fmax.reduce(r_hat, axis=1), np.fmin.reduce(ess, axis=1)

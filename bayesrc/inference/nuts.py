@@ -16,6 +16,10 @@ from bayesrc.arrays import Floats
 from bayesrc.inference.convergence import STATS, Sampling
 from bayesrc.parallel import abandoned
 
+# Our coordinates are nearly normal, and one of nutpie's integrators is exact for that part. It
+# halves the steps where there are many. With few, its steps grow to half a period, and mix badly.
+_MANY_COORDINATES = 50
+
 
 class Sampled(Protocol):
     """A log density at a C address, with the memory that it reads."""
@@ -54,6 +58,7 @@ def sample(
         cores=cores,
         seed=int(rng.integers(2**63)),
         target_accept=settings.target_accept,
+        exact_normal_trajectory=density.size >= _MANY_COORDINATES,
         progress_bar=progress,
         return_raw_trace=True,
         blocking=False,

@@ -64,10 +64,8 @@ def find_modes(
 def climb(density: Density, x: Floats, within: float) -> list[Mode]:
     """Like `find_modes`, from the rows of x."""
     heights, size = np.empty(len(x)), density.size
-    for start in range(len(x)):
-        heights[start] = _ascend(
-            density.address, density.context, x[start], np.eye(size), np.empty((7, size + 1))
-        )
+    work = np.empty((size, size)), np.empty((7, size + 1))
+    _ascend_rows(density.address, density.context, x, heights, *work)
     modes: list[Mode] = []
     for start in np.argsort(-heights, kind="stable").tolist():
         if heights[start] == -np.inf or (modes and heights[start] <= modes[0].height - within):
@@ -112,6 +110,17 @@ def _examine(density: Density, x: Floats, height: float) -> Mode:
     at_reach = np.isfinite([lower, upper]).any(axis=0) & (np.abs(scale * x) > 0.75 * reach)
     converged = shortfall < _LARGEST_SHORTFALL or at_reach.any()
     return Mode(x, height, curvatures, axes, bool(converged), at_reach)
+
+
+@njit(cache=True, nogil=True)
+def _ascend_rows(
+    address: int, context: Ints, x: Floats, heights: Floats, inverse: Floats, work: Floats
+) -> None:
+    for row in range(len(x)):
+        for i in range(len(inverse)):
+            for j in range(len(inverse)):
+                inverse[i, j] = 1.0 * (i == j)
+        heights[row] = _ascend(address, context, x[row], inverse, work)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

@@ -9,6 +9,7 @@ from bayesrc.arrays import Floats
 from bayesrc.checkpoints import Row
 from bayesrc.engine.binding import BoundModel
 from bayesrc.errors import require_count
+from bayesrc.inference import whitening
 from bayesrc.inference.convergence import STATS, Sampling, faults
 from bayesrc.inference.density import Density, Target, prepare
 from bayesrc.inference.mixing import mixing
@@ -53,6 +54,7 @@ def _sampler(bound: BoundModel, settings: Sampling, seed: int) -> Work:
     from bayesrc.inference import nuts
 
     density_of = prepare(bound, Target.POSTERIOR)
+    whitening.compiled()
 
     def sample(subject: int) -> Row:
         if not bound.trials.n_answered[subject]:
@@ -64,12 +66,15 @@ def _sampler(bound: BoundModel, settings: Sampling, seed: int) -> Work:
         rng = subject_rng(seed, bound.trials.subjects[subject], "nuts")
         modes = find_modes(density, rng, within=MODES_WITHIN)
         proposal = adapt(density, modes, rng)[0] if len(modes) > 1 else None
+        if not modes:
+            return {"problem": NOT_FINITE}
+        white = whitening.Whitened(density, modes[0])
         for attempt in settings.attempts():
             try:
-                chains = nuts.sample(density, rng, attempt)
+                chains = nuts.sample(white, rng, attempt)
             except RuntimeError as error:
                 return {"problem": f"the sampler failed: {str(error).splitlines()[0]}"}
-            x = chains.positions
+            x = white.x(chains.positions)
             x = x if proposal is None else jump(x, density, proposal, rng)
             r_hat, ess = mixing(x)
             checks: dict[str, Any] = {

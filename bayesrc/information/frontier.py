@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from xarray.indexes import PandasIndex
 
 from bayesrc.arrays import Floats
 from bayesrc.errors import InputError, warn
@@ -58,7 +59,7 @@ def frontier(
 
     policy = np.full((len(betas), *table.shape), np.nan)
     policy[:, occurs] = solved
-    return xr.Dataset(
+    return _dataset(
         {
             "complexity": ("beta", points[:, 0] / size, {"units": units}),
             "reward": ("beta", points[:, 1]),
@@ -68,6 +69,15 @@ def frontier(
         },
         {"beta": betas, "state": table.index.to_numpy(), "action": table.columns.to_numpy()},
     )
+
+
+def _dataset(variables: dict[str, Any], labels: dict[str, Any]) -> xr.Dataset:
+    """As `xr.Dataset` would give, but without aligning, which costs as much as solving."""
+    indexes = {name: PandasIndex(values, name) for name, values in labels.items()}
+    parts = {name: xr.Variable(*given, fastpath=True) for name, given in variables.items()}
+    for index in indexes.values():
+        parts |= index.create_variables()
+    return xr.Coordinates(parts, indexes).to_dataset().reset_coords()
 
 
 def _checked(p_state: Any, reward: Any) -> tuple[Floats, pd.DataFrame]:

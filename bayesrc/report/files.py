@@ -17,8 +17,8 @@ def save(folder: Path, files: Mapping[str, bytes], overwrite: bool) -> None:
         raise InputError(f"{folder / folders[0]} is a folder, where a file must go.")
     if existing and not overwrite:
         raise InputError(
-            f"{folder} already holds {listing(existing, most=3)}. Choose another place, or ask to "
-            "overwrite."
+            f"{folder} already holds {listing(existing, most=3)}. Choose another place, or add "
+            "--overwrite (in Python, overwrite=True)."
         )
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -11,14 +11,8 @@ from bayesrc.arrays import Bools
 from bayesrc.errors import InputError
 from bayesrc.plots import estimates
 from bayesrc.plots.estimates import Estimates
+from bayesrc.results import kinds_of
 
-# A variable by which to know each kind of result that is a Dataset.
-_MARKS = {
-    "tradeoff": "curve_reward",
-    "comparison": "included",
-    "cross_validation": "elpd",
-    "explanations": "variant_log_evidence",
-}
 _MEANINGS = {
     "inverse temperature β": "how strictly choices follow values",
     "learning rate": "how far a value moves towards the latest reward",
@@ -34,7 +28,7 @@ class Study:
         self.results = tree = _as_tree(results)
         self.attrs: dict[Any, Any] = tree.attrs
         self.tradeoff, self.comparison, self.cross_validation, self.explanations = map(
-            self._part, _MARKS
+            self._part, ("tradeoff", "comparison", "cross_validation", "explanations")
         )
         self.repeats = self._part("repeat_modulation")
         self.fit = tree if {"posterior", "diagnostics"} <= {*tree.children} else None
@@ -116,7 +110,7 @@ def _as_tree(results: object) -> xr.DataTree:
         return results
     elif isinstance(results, xr.DataTree | xr.Dataset):
         whole = results.to_dataset() if isinstance(results, xr.DataTree) else results
-        parts = {name: whole for name, mark in _MARKS.items() if mark in whole}
+        parts = dict.fromkeys(kinds_of(whole), whole)
     else:
         raise InputError("Expected a result, such as that of analyze, fit or compare.")
     tree = xr.DataTree.from_dict(parts)

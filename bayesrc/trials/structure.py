@@ -345,6 +345,8 @@ def _starts(group: Ints) -> Ints:
 def require_trials(trials: object) -> None:
     """Refuse a raw table or a path where trials are expected."""
     if not isinstance(trials, Trials):
+        hint = " A task holds no choices: let a model play it with simulate."
         raise InputError(
             f"Expected trials from read_trials or load_dataset, not a {type(trials).__name__}."
+            + hint * hasattr(trials, "draw_block")
         )

@@ -1,7 +1,6 @@
 """The jobs of `bayesrc fit` and `bayesrc compare`, each gathered into one result."""
 
 import contextlib
-import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -21,7 +20,7 @@ from bayesrc.information.groups import subject_groups
 from bayesrc.modeling import Model
 from bayesrc.parallel import Workers
 from bayesrc.planning.repeats import repeat_modulation
-from bayesrc.results import part_of, stored
+from bayesrc.results import stored
 from bayesrc.trials.labels import dimension_name
 from bayesrc.trials.structure import Trials
 
@@ -82,9 +81,7 @@ def check_if_possible(results: xr.DataTree, kind: str) -> Iterator[None]:
 
 
 def add_context(results: xr.DataTree, model: Model, trials: Trials, group: str | None) -> None:
-    """Store what a report needs of the trials: groups, lone levels and a bandit's repeats."""
-    if lone := _lone_levels(part_of(results, "hierarchy"), trials):
-        results.attrs["lone_levels"] = json.dumps(lone)
+    """Store what a report needs of the trials: groups, and a bandit's repeats."""
     if group is not None:
         results["groups"] = xr.DataTree(membership(trials, group))
     if (planner := bind(model, trials).planner) is not None:
@@ -99,21 +96,6 @@ def membership(trials: Trials, group: str) -> xr.Dataset:
         {"subject": trials.subjects, "label": labels.to_numpy()},
         {"group": group, "group_dimension": "label"},
     )
-
-
-def _lone_levels(fitted: xr.DataTree, trials: Trials) -> dict[str, list[str]]:
-    """By each column that a parameter varies with, the levels that only one subject has."""
-    lone = {}
-    for column in trials.covariates:
-        name = dimension_name(column, ())
-        if not {name, dimension_name(name, [name])} & {*fitted["posterior"].dims}:
-            continue
-        # A column that is no factor may share its name with a dimension, such as "lag".
-        with contextlib.suppress(InputError):
-            codes, labels = trials.levels(column)
-            subjects = pd.Series(trials.subject[trials.answered]).groupby(codes[trials.answered])
-            lone[column] = [str(labels[code]) for code, n in subjects.nunique().items() if n == 1]
-    return {column: labels for column, labels in lone.items() if labels}
 
 
 def _formula_group(results: xr.DataTree, trials: Trials) -> str | None:

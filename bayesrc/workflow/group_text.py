@@ -62,8 +62,9 @@ def _measure(placed: xr.Dataset, measure: str) -> list[str]:
     ]
     if not verdicts:
         verdicts.append(f"The data do not decide whether the groups differ in {name}.")
-    elif not (above | below).all():
-        verdicts.append("The data do not decide the rest.")
+    elif above.size > 1:
+        verdicts += [] if (above | below).all() else ["The data do not decide the rest."]
+        verdicts.append("Unlike the report's findings, these are not adjusted for their number.")
     return [table(means), table(differences), sentence(" ".join(verdicts))]
 
 

@@ -5,7 +5,7 @@ import json
 import xarray as xr
 
 from bayesrc.errors import InputError, listing
-from bayesrc.results import name_problems
+from bayesrc.results import kinds_of, name_problems
 from bayesrc.workflow import validation_text
 from bayesrc.workflow.check_text import summarize_check
 from bayesrc.workflow.fit_text import hierarchy_lines, quartiles, separate_lines, validation_lines
@@ -15,19 +15,6 @@ from bayesrc.workflow.tables import best_models
 from bayesrc.workflow.text import sentence, table
 
 _MEANINGS = {"M0": "tau = 0", "M1": "tau free", "M2": "tau = 1"}
-# The variables by which to know each kind of result that is a Dataset.
-_MARKS = {
-    "tradeoff": {"curve_reward"},
-    "comparison": {"included", "frequency"},
-    "cross_validation": {"elpd"},
-    "plan": {"greedy_value"},
-    "explanations": {"variant_log_evidence"},
-    "parameter_recovery": {"leakage"},
-    "model_recovery": {"confusion"},
-    "calibration": {"ecdf"},
-    "sensitivity": {"prior_sensitivity"},
-    "power": {"power_lower"},
-}
 
 
 def summarize(results: xr.DataTree | xr.Dataset) -> str:
@@ -40,7 +27,7 @@ def summarize(results: xr.DataTree | xr.Dataset) -> str:
     if isinstance(results, xr.DataTree) and not results.children:
         results = results.to_dataset()
     if isinstance(results, xr.Dataset):
-        parts = {name: results for name, marks in _MARKS.items() if marks <= {*results}}
+        parts = dict.fromkeys(kinds_of(results), results)
         if not parts and "simulated_by" in results.attrs:
             parts = {"truths": results}
         results = xr.DataTree.from_dict(parts)

@@ -112,3 +112,13 @@ def test_absurd_logits_do_not_give_a_positive_likelihood():
     design = brc.read_trials(learning_design(20), outcomes=[0, 1], correct_pays=(1, 0))
     params = PARAMS | {"beta": np.geomspace(1e10, 1e25, 20)}
     assert not (brc.loglik(DeltaRule(), design, params) > -1).any()
+
+
+def test_the_rows_of_a_table_of_values_are_never_taken_for_levels(agents):
+    trials, model = agents(7), DeltaRule(beta=brc.By("set_size"), learning_rate=0.4, tau=0)
+    table = pd.DataFrame({"beta": np.arange(8.0)})
+    by_subject = table.beta.rename_axis("subject")
+    trials = brc.read_trials(trials.to_dataframe().assign(subject=trials.subject), task=trials.task)
+    expected = brc.loglik(model, trials, {"beta": by_subject})
+    np.testing.assert_array_equal(brc.loglik(model, trials, table), expected)
+    assert (brc.loglik(model, trials, {"beta": {3: 3, 6: 6}}) != expected).all()

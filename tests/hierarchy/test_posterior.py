@@ -12,7 +12,7 @@ from oracles import two_group_table
 from scipy import special, stats
 
 import bayesrc as brc
-from bayesrc.hierarchy import sampling
+from bayesrc.hierarchy import tuning
 from bayesrc.hierarchy.approximation import Split
 from bayesrc.inference import nuts
 from bayesrc.modeling import Model, PastChoices, Real, log
@@ -158,7 +158,7 @@ def test_splitting_subjects_anywhere_leaves_the_posterior_as_it_is(agents, monke
     trials, rng = agents(4, n_blocks=2), np.random.default_rng(0)
     whole = brc.fit(DeltaRule(), trials, hierarchical=True, draws=3000)
     cuts = [Split(rng.normal(0, 2, 3), rng.normal(), rng.normal(0, 0.3, (2, 3))) for _ in range(4)]
-    monkeypatch.setattr(sampling, "between_modes", lambda *given: cuts[given[3]])
+    monkeypatch.setattr(tuning, "between_modes", lambda *given: cuts[given[3]])
     split = brc.fit(DeltaRule(), trials, hierarchical=True, draws=3000, seed=1)
     assert split["diagnostics"]["split"].all()
     assert_agree(whole, split, whole["posterior"].data_vars)

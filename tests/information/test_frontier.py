@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from oracles import mutual_information, plain_blahut_arimoto
 from scipy import special, stats
 
@@ -118,3 +119,13 @@ def test_labels_are_kept_and_matched():
 def test_faults_are_named(p_state, table, beta, message):
     with pytest.raises(brc.InputError, match=message):
         brc.frontier(p_state, table, beta)
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_the_result_is_an_ordinary_dataset(labelled, tmp_path):
+    table = pd.DataFrame(TABLE, list("xyz"), list("abc")) if labelled else TABLE
+    found = brc.frontier(P_STATE, table, beta=[1, 2])
+    xr.testing.assert_identical(found, xr.Dataset.from_dict(found.to_dict()))
+    assert found.policy.sel(beta=2, action="b" if labelled else 1).dims == ("state",)
+    found.to_netcdf(tmp_path / "frontier.nc")
+    xr.testing.assert_identical(found, xr.load_dataset(tmp_path / "frontier.nc"))

@@ -3,8 +3,6 @@
 import inspect
 
 import numpy as np
-import xarray as xr
-from scipy.special import rel_entr
 
 import bayesrc as brc
 from peers import judging
@@ -51,16 +49,22 @@ def frontier(study: Study, settings: Settings) -> list[Side]:
     tasks = _first_blocks(study.trials)
     runs = ours(Job("ours:frontiers", (tasks,), settings.empty_caches), settings)
     curves = runs.calls[0].value
-    betas = [curve.beta[np.isfinite(curve.beta) & (curve.beta > 0)].to_numpy() for curve in curves]
+    points = [
+        (*task, *row)
+        for task, curve in zip(tasks, curves, strict=True)
+        for row in np.column_stack([curve.beta, curve.reward, curve.complexity])
+        if 0 < row[0] < np.inf
+    ]
     own, side = judging.our_side(runs), Side("dit")
     own.note = f"{len(tasks)} curves, {sum(curve.beta.size for curve in curves):,} points"
-    done = run(Job("with_dit:frontiers", (tasks, betas)), cores(settings))
+    done = run(Job("with_dit:frontiers", (points, _CURVE_ERROR)), cores(settings))
     if isinstance(done, Unavailable):
         side.note = done.reason
     else:
         side.seconds, side.cpu_seconds = done.seconds, done.cpu_seconds
-        error = np.max(list(map(_shortfall, tasks, curves, betas, done.value)))
-        side.checks.append(Check("reward off the frontier, share of range", error, _CURVE_ERROR))
+        side.checks.append(
+            Check("reward off the frontier, share of range", done.value, _CURVE_ERROR)
+        )
     return [own, side]
 
 
@@ -72,15 +76,3 @@ def _first_blocks(trials: brc.Trials) -> list[tuple[np.ndarray, np.ndarray]]:
         _, first, counts = np.unique(trials.state[rows], return_index=True, return_counts=True)
         tasks.append((counts / counts.sum(), actions[trials.correct[rows][first]]))
     return tasks
-
-
-def _shortfall(
-    task: tuple[np.ndarray, np.ndarray], curve: xr.Dataset, betas: np.ndarray, policies: np.ndarray
-) -> float:
-    """How far the policies lie from the frontier's tangent at their β, in reward."""
-    p_state, reward = task
-    joint, marginal = p_state[:, None] * policies, p_state @ policies
-    complexity = rel_entr(joint, p_state[:, None] * marginal[:, None]).sum(axis=(1, 2))
-    best = curve.sel(beta=betas)
-    gap = best.reward - (joint * reward).sum(axis=(1, 2)) - (best.complexity - complexity) / betas
-    return np.abs(gap.to_numpy()).max() / np.ptp(reward)
