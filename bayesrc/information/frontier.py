@@ -74,7 +74,7 @@ def frontier(
 def _dataset(variables: dict[str, Any], labels: dict[str, Any]) -> xr.Dataset:
     """As `xr.Dataset` would give, but without aligning, which costs as much as solving."""
     indexes = {name: PandasIndex(values, name) for name, values in labels.items()}
-    parts = {name: xr.Variable(*given, fastpath=True) for name, given in variables.items()}
+    parts: dict[Any, Any] = {name: xr.Variable(*given) for name, given in variables.items()}
     for index in indexes.values():
         parts |= index.create_variables()
     return xr.Coordinates(parts, indexes).to_dataset().reset_coords()

@@ -162,5 +162,5 @@ def test_the_plot_gives_each_group_a_colour():
     keys = dict(zip((t.get_text() for t in legend.get_texts()), legend.legend_handles, strict=True))
     drawn = {to_hex(points.get_facecolor()[0]): points.get_offsets() for points in ax.collections}
     for group in "ab":
-        points = drawn[to_hex(keys[f"diagnosis = {group}"].get_facecolor())]
+        points = drawn[to_hex(keys[f"diagnosis = {group}"].get_markerfacecolor())]
         np.testing.assert_allclose(points[:, 0], found.complexity[found.subject_group == group])
