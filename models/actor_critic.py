@@ -22,8 +22,8 @@ class ActorCritic(Model):
     """π(a|s) ∝ exp(β·θ(s, a) + log P(a)), and each choice costs log(π(a|s) / P(a)).
 
     δ = β·r − cost − V(s). V moves by critic_rate·δ, the chosen θ by actor_rate·δ·β·(1 − π(a|s)),
-    and P by marginal_rate·(π(·|s) − P). Rewards are in units of their range, and are measured
-    from `baseline`, which is fitted if they are graded and is otherwise 0.
+    and P(a) by marginal_rate·(π(a|s) − P(a)). Rewards are in units of their range, and are
+    measured from `baseline`, which is fitted if they are graded and is otherwise 0.
     """
 
     beta = Positive(0.5, 0.5)

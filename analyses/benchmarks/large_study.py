@@ -9,6 +9,7 @@ includes reading the Parquet file.
 
 import argparse
 import multiprocessing
+import os
 import resource
 import sys
 import tempfile
@@ -37,11 +38,11 @@ def write(name, times, folder):
 
 
 def clocks():
-    return time.perf_counter(), time.process_time()
+    return time.perf_counter(), os.times().user
 
 
 def measure(path, with_tradeoff):
-    """Seconds on the clock and on all processors, and the peak memory in MB."""
+    """Seconds on the clock, user seconds on all processors, and the peak memory in MB."""
     read = brc.read_trials  # loads the module before the clocks start
     started = clocks()
     trials = read(path)
@@ -69,7 +70,7 @@ def main():
         "read Parquet": ("trials.parquet", False),
         "tradeoff": ("trials.parquet", True),
     }
-    print(f"{'':14}{'trials':>12}{'seconds':>9}{'CPU s':>9}{'peak MB':>9}  growth of each")
+    print(f"{'':14}{'trials':>12}{'seconds':>9}{'user s':>9}{'peak MB':>9}  growth of each")
     first = {}
     for times in options.times:
         with tempfile.TemporaryDirectory() as scratch:

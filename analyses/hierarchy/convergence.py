@@ -1,6 +1,7 @@
 """Hierarchical fits with default settings, on seeds 0 to 4: the worst diagnostics, and the time.
 
-Name some of the studies as arguments to run only those.
+Name some of the studies as arguments to run only those. dezfouli2019 takes minutes for a seed, and
+gets one.
 """
 
 import resource
@@ -45,12 +46,13 @@ if __name__ == "__main__":
     print("study | worst R-hat | least bulk ESS | divergences | rerun | seconds | peak GB so far")
     for name in sys.argv[1:] or STUDIES:
         model, load, column = STUDIES[name]
-        rows = [measure(model, load(seed), column, seed) for seed in SEEDS]
+        seeds = SEEDS[:1] if name == "dezfouli2019" else SEEDS
+        rows = [measure(model, load(seed), column, seed) for seed in seeds]
         r_hat, ess, divergences, rerun, seconds = np.array(rows, float).T
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
         print(
             f"{name} | {r_hat.max():.4f} | {ess.min():,.0f} | {divergences.sum():.0f} | "
-            f"{rerun.sum():.0f} of {len(SEEDS)} | {seconds.min():.1f} to {seconds.max():.1f} | "
+            f"{rerun.sum():.0f} of {len(seeds)} | {seconds.min():.1f} to {seconds.max():.1f} | "
             f"{peak:.1f}",
             flush=True,
         )

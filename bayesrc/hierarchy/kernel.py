@@ -78,8 +78,11 @@ def log_posterior(position: Floats, gradient: Floats, kept: Floats, arrays: Any)
             _add(x[row], coefficients[column], design[e])
         else:
             _add_product(x[row], design[e], deviations[column - n_coefficients])
-    logliks, on_x = _likelihood(x, model, code, numbers, starts, free, scales)
-    _add(terms, 1.0, logliks)
+    # What is kept needs the likelihood only to weigh the pieces of split subjects.
+    on_x = x
+    if len(split) or not len(kept):
+        logliks, on_x = _likelihood(x, model, code, numbers, starts, free, scales)
+        _add(terms, 1.0, logliks)
     weights = _join_pieces(terms, on_x, x, split, gates)
     total = terms[:n_subjects].sum()
     if len(kept):

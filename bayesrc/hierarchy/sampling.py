@@ -1,6 +1,6 @@
 """Sample a hierarchy until its draws pass the checks, and label them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -56,7 +56,8 @@ def sample(
 
     coordinates = tune(population, briefly, seed, workers, progress)
     visited = np.empty((0, population.n_coefficients))
-    for attempt in settings.attempts():
+    attempts = settings.attempts()
+    for attempt in attempts:
         density = coordinates.density()
         chains = _run(population, density, rng, attempt, workers, progress)
         draws, near = density.draws(chains.positions, rng, workers), density.near
@@ -72,6 +73,9 @@ def sample(
         )
         if not posterior.problem:
             break
+        if attempt is attempts[0] and len(attempts) > 1 and not chains.divergences:
+            # Slow mixing needs a longer run. Smaller steps would double its cost again.
+            attempts[1] = replace(attempts[1], target_accept=attempt.target_accept)
         if chains.stats["diverging"].mean() > _STUCK:
             continue
         slow = np.flatnonzero(diagnostics.ess_bulk < _SLOW * attempt.chains * attempt.draws)

@@ -38,11 +38,11 @@ def frontier(
         bounds how far any policy could improve on β·reward − complexity.
     """
     size = nats_in(units)
-    probabilities, table = _checked(p_state, reward)
+    probabilities, table, (states, actions) = _checked(p_state, reward)
     if not tolerance > 0:
         raise InputError(f"The tolerance must be positive, not {tolerance}.")
     occurs = probabilities > 0
-    problem = probabilities[occurs], np.ascontiguousarray(table.to_numpy(float)[occurs])
+    problem = probabilities[occurs], np.ascontiguousarray(table[occurs])
     if beta is None:
         curve = trace_curve(*problem, tolerance)
         betas, points, solved = curve.points[:, 3], curve.points, curve.policies
@@ -67,7 +67,7 @@ def frontier(
             "marginal": (("beta", "action"), problem[0] @ solved),
             "policy": (("beta", "state", "action"), policy),
         },
-        {"beta": betas, "state": table.index.to_numpy(), "action": table.columns.to_numpy()},
+        {"beta": betas, "state": states, "action": actions},
     )
 
 
@@ -80,7 +80,8 @@ def _dataset(variables: dict[str, Any], labels: dict[str, Any]) -> xr.Dataset:
     return xr.Coordinates(parts, indexes).to_dataset().reset_coords()
 
 
-def _checked(p_state: Any, reward: Any) -> tuple[Floats, pd.DataFrame]:
+def _checked(p_state: Any, reward: Any) -> tuple[Floats, Floats, list[Any]]:
+    """Also the labels of the states and of the actions."""
     p_state, reward = (
         x.to_pandas() if isinstance(x, xr.DataArray) else x for x in (p_state, reward)
     )
@@ -99,4 +100,5 @@ def _checked(p_state: Any, reward: Any) -> tuple[Floats, pd.DataFrame]:
         raise InputError("Every reward must be a finite number.")
     if not ((probabilities >= 0).all() and abs(probabilities.sum() - 1) < 1e-6):
         raise InputError("p_state must give every state a probability, and they must sum to 1.")
-    return probabilities / probabilities.sum(), pd.DataFrame(reward)
+    labels = reward.axes if isinstance(reward, pd.DataFrame) else map(range, values.shape)
+    return probabilities / probabilities.sum(), values, [np.asarray(axis) for axis in labels]

@@ -61,7 +61,7 @@ def in_playing_order(table: Table, roles: Roles, given: Collection[str]) -> Play
     if time is None and "block" not in given:
         _refuse_blocks_across_files(table, roles, subject, block, subjects)
 
-    if (np.diff(order) != 1).any():
+    if not isinstance(order, slice):
         table, subject, block = table.take(order), subject[order], block[order]
         time = None if time is None else time[order]
     starts = ~(_repeats(subject) & _repeats(block))
@@ -139,34 +139,40 @@ def _refuse_blocks_across_files(
 
 def _playing_order(
     table: Table, subject: Ints, block: Ints, trial: Floats | None, subjects: pd.Index
-) -> Ints:
-    """The permutation that sorts rows by subject, block and trial."""
+) -> Ints | slice:
+    """What sorts rows by subject, block and trial."""
+
+    def count(rows: Ints | slice, chosen: Bools) -> Ints:
+        return np.bincount(subject[rows][chosen], minlength=len(subjects))
+
     time = np.arange(len(subject)) if trial is None else trial
-    order = _sort(subject, block, time)
+    order = _order(subject, block, time)
     same_subject = _repeats(subject[order])
     same_block = same_subject & _repeats(block[order])
 
     if (repeated := same_block & _repeats(time[order])).any():
+        rows = table.take(_sort(subject, block, time)).where(repeated)
         raise InputError(
             f"Subject {listing(subjects[np.unique(subject[order][repeated])])} has the same trial "
-            f"number twice in one block: see {table.take(order).where(repeated)}. Remove rows that "
+            f"number twice in one block: see {rows}. Remove rows that "
             "are duplicates. If numbering restarts in each block, name the block column with the "
             f"block option. {_SEVERAL_COLUMNS}"
         )
 
     # Where a subject's trials are numbered straight through, a block must be one unbroken run.
-    timeline = _sort(subject, time)
+    timeline = _order(subject, time)
     continues = _repeats(subject[timeline])
-    restarts = np.bincount(subject[timeline], continues & _repeats(time[timeline])) > 0
-    runs = np.bincount(subject[timeline], ~(continues & _repeats(block[timeline])))
-    n_blocks = np.bincount(subject[order], ~same_block)
+    restarts = count(timeline, continues & _repeats(time[timeline])) > 0
+    runs = count(timeline, ~(continues & _repeats(block[timeline])))
+    n_blocks = count(order, ~same_block)
     broken = ~restarts & (runs > n_blocks)
 
     # Nor may it come in several stretches of rows that, being in order, were not shuffled.
-    listed = _sort(subject)
-    stretches = np.bincount(subject[listed], ~(_repeats(subject[listed]) & _repeats(block[listed])))
-    shuffled = np.bincount(subject[order], same_block & (np.diff(order, prepend=0) < 0)) > 0
-    broken |= ~shuffled & (stretches > n_blocks) & (np.bincount(subject) >= 4 * stretches)
+    if not isinstance(order, slice):
+        listed = _order(subject)
+        stretches = count(listed, ~(_repeats(subject[listed]) & _repeats(block[listed])))
+        shuffled = count(order, same_block & (np.diff(order, prepend=0) < 0)) > 0
+        broken |= ~shuffled & (stretches > n_blocks) & (np.bincount(subject) >= 4 * stretches)
     if broken.any():
         hint = " If the rows are out of order, name the trial column." if trial is None else ""
         raise InputError(
@@ -177,13 +183,17 @@ def _playing_order(
 
 
 def _sort(*keys: Ints | Floats) -> Ints:
-    """Order by the keys, first key first. Most tables are in order already."""
+    return np.arange(len(keys[0]))[_order(*keys)]
+
+
+def _order(*keys: Ints | Floats) -> Ints | slice:
+    """By the keys, first key first. Most tables are in order already, and then need no copy."""
     tied = np.ones(len(keys[0]) - 1, dtype=bool)
     for key in keys:
         if (tied & (key[1:] < key[:-1])).any():
             return np.lexsort(keys[::-1])
         tied &= key[1:] == key[:-1]
-    return np.arange(len(keys[0]))
+    return slice(None)
 
 
 def _repeats(values: Ints | Floats) -> Bools:
