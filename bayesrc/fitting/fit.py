@@ -60,8 +60,8 @@ def fit(
         Store it by "trial", "block" or "subject". True gives trials or, with a warning where
         that would pass 1 GB, short runs of them.
     draws, tune, chains, target_accept
-        For NUTS. A run that fails a convergence check is repeated with smaller steps and for
-        longer, and thinned to the same number of draws.
+        For NUTS. A run that fails a convergence check is repeated for longer, with smaller
+        steps where needed, and thinned to the same number of draws.
     restarts
         The number of starting points for "map" and "mle".
     seed

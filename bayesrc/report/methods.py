@@ -110,8 +110,8 @@ def _fitting(study: Study) -> Iterator[str]:
         "Posteriors were sampled with the No-U-Turn sampler (Hoffman & Gelman, 2014) in nutpie, "
         f"with {attrs['chains']} chains of {attrs['tune']:,} warm-up and {attrs['draws']:,} kept "
         f"draws. We required R-hat ≤ {LARGEST_R_HAT}, a bulk effective sample size ≥ {LEAST_ESS} "
-        "(Vehtari et al., 2021) and no divergence; a run that failed was repeated with smaller "
-        "steps and for longer, and thinned."
+        "(Vehtari et al., 2021) and no divergence; a run that failed was repeated for longer, "
+        "with smaller steps where needed, and thinned."
     )
     if not attrs.get("hierarchical"):
         yield f"The fits of {study.sound.sum():,} of {counted(len(study.sound), 'subject')} passed."
