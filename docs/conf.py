@@ -8,6 +8,5 @@ html_theme, html_title, html_show_copyright = "furo", f"bayesrc {version}", Fals
 myst_heading_anchors = 3
 default_role = "code"
 autodoc_typehints = "none"
-autodoc_preserve_defaults = True
 autodoc_inherit_docstrings = False
 napoleon_use_ivar = True
